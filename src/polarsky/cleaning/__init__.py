@@ -1,0 +1,1 @@
+"""From band maps to a CMB map with errors."""

@@ -1,0 +1,194 @@
+"""The linear model of a sky whose spectral laws vary, and its solution by conjugate gradients.
+
+Each departure from the mean law is a Gaussian random field that multiplies the measured Q + iU of
+dust or synchrotron. The data are three CMB-free channels and, last, the carrier.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from polarsky.cleaning.channels import WORKING_LMAX, Channels, foreground_risk
+from polarsky.sphere.harmonics import (
+    Array,
+    Grid,
+    analyze,
+    degrees,
+    fade,
+    gauss_grid,
+    mix,
+    multiplicity,
+    resize,
+    scale,
+    synthesize,
+)
+
+FIELD_LMAX = 63
+GRID = gauss_grid(FIELD_LMAX + 1)
+# The Galactic plane would ring over the whole sky if the data stopped sharply.
+DATA_WINDOW = fade(35, FIELD_LMAX + 1, FIELD_LMAX)
+CHANNELS = 4
+
+
+@dataclass(frozen=True)
+class Field:
+    """One way for the law to vary, with the prior that the data then revise."""
+
+    change: int  # a column of Channels.response
+    template: int  # 0 for dust, 1 for synchrotron
+    phase: complex  # 1j turns the angle with frequency, as clouds along one line of sight do
+    deviation: float
+    slope: float
+
+
+FIELDS = (
+    Field(change=0, template=0, phase=1, deviation=0.03, slope=-2.0),
+    Field(change=1, template=1, phase=1, deviation=0.08, slope=-3.0),
+    Field(change=2, template=0, phase=1, deviation=2.0, slope=-3.0),
+    Field(change=3, template=0, phase=1, deviation=0.018, slope=-3.0),
+    Field(change=0, template=0, phase=1j, deviation=0.006, slope=-2.2),
+    Field(change=1, template=1, phase=1j, deviation=0.008, slope=-2.2),
+    Field(change=2, template=0, phase=1j, deviation=0.3, slope=-2.2),
+)
+_CHANGES = [field.change for field in FIELDS]
+
+
+@dataclass(frozen=True)
+class Prior:
+    field_root: Array
+    """(l, field, field): a root of the covariance of the fields."""
+    excess: Array
+    """(l, channel, channel): the covariance of the foregrounds that the fields miss, over unit noise."""
+    cmb: Array
+    """(E or B, l): the CMB's power in the carrier, over unit noise."""
+
+    def noise_root(self) -> Array:
+        """(E or B, l, channel, channel): the Cholesky factor of all that is not the fields."""
+        covariance = np.array([self.excess + np.eye(CHANNELS)] * 2)
+        covariance[..., -1, -1] += self.cmb
+        return np.linalg.cholesky(covariance)
+
+
+class Products:
+    """Fields times templates on one grid: the map from fields to the four changes of law, and its adjoint."""
+
+    def __init__(self, templates: Array, grid: Grid) -> None:
+        self.templates, self.grid = templates, grid
+        q, u = synthesize(templates, grid, spin=2).swapaxes(0, 1)
+        turned = np.array([(q + 1j * u)[field.template] * field.phase for field in FIELDS], np.complex64)
+        self.maps = np.stack([turned.real, turned.imag], axis=1)
+
+    def forward(self, fields: Array) -> Array:
+        changes = np.zeros((len(fields), CHANNELS, 2, *self.grid.shape), np.float32)
+        for change, field, template in zip(_CHANGES, synthesize(fields, self.grid).swapaxes(0, 1), self.maps, strict=True):
+            changes[:, change] += field[:, None] * template
+        return analyze(changes, self.grid, self.grid.shape[0] - 1, spin=2)
+
+    def adjoint(self, changes: Array) -> Array:
+        maps = synthesize(changes, self.grid, spin=2)[:, _CHANGES]
+        return analyze(np.einsum("bfqyx,fqyx->bfyx", maps, self.maps), self.grid, FIELD_LMAX)
+
+
+class FieldModel:
+    """What every solution for one sky shares."""
+
+    def __init__(self, channels: Channels) -> None:
+        self.response = channels.response
+        self.data = np.concatenate([channels.free[2:5], channels.carrier[None]])
+        self.coarse = Products(scale(resize(channels.templates, FIELD_LMAX), DATA_WINDOW), GRID)
+        templates = scale(channels.templates, fade(120, WORKING_LMAX + 1, WORKING_LMAX))
+        self.fine = Products(templates, gauss_grid(WORKING_LMAX + 1))
+        # The model is only first order, so it errs most where the Galaxy is bright. Ignoring those
+        # parts would be worse: B is not local, and their errors would reach the whole sky.
+        self.trust = (1 + foreground_risk(channels, fwhm_arcmin=240) / 7000) ** -0.35
+
+
+class System:
+    """The least-squares problem for one prior and one choice of the carrier's modes.
+
+    `heed` (E or B, l) weighs the carrier: a mode at 0 is held out, so the fit cannot eat its CMB.
+    The unknowns are the fields in units of their prior, with a leading batch axis. Each channel also
+    takes free multiples of the two templates, which absorb any error in the mean law.
+    """
+
+    def __init__(self, model: FieldModel, prior: Prior, heed: Array) -> None:
+        self.model = model
+        whitening = np.linalg.inv(prior.noise_root())
+        whitening[..., -1, :] *= heed[..., None]
+        response = whitening @ model.response[: FIELD_LMAX + 1]
+        self._whitening, self._response = _by_mode(whitening), _by_mode(response)
+        self._field_root = _by_mode(prior.field_root)
+        self._root_area = np.sqrt(GRID.area, dtype=np.float32)
+
+        templates = np.einsum("ijen,ten->jtien", self._whitening, model.coarse.templates)
+        columns = self.weigh(templates.reshape(-1, *templates.shape[2:]))
+        self._unmix = np.linalg.inv(np.linalg.cholesky(columns.astype(float) @ columns.T))
+        self._template_basis = (self._unmix @ columns).astype(np.float32)
+        self._preconditioner = _by_mode(self._invert_mean_curvature(response, prior.field_root))
+
+        data = scale(resize(model.data, FIELD_LMAX), DATA_WINDOW)
+        self.data = self.weigh(np.einsum("ijen,jen->ien", self._whitening, data)[None])
+
+    def weigh(self, whitened: Array) -> Array:
+        """(batch, channel, 2, alm) to flat, weighted maps of E and B, whose squares sum to chi^2."""
+        return (synthesize(whitened, GRID) * (self.model.trust * self._root_area)).reshape(len(whitened), -1)
+
+    def predict(self, unknowns: Array) -> Array:
+        changes = self.model.coarse.forward(_apply(self._field_root, unknowns))
+        return self.weigh((self._response * changes[:, None]).sum(axis=2))
+
+    def misfit(self, data: Array, unknowns: Array) -> Array:
+        """The weighted residual of each channel, as (batch, channel, 2, alm)."""
+        return self._analyze(data - self.predict(unknowns), 1 / self._root_area)
+
+    def solve(self, data: Array, steps: int, start: Array | None = None) -> Array:
+        """Take `steps` of preconditioned conjugate gradients towards the most probable unknowns."""
+        unknowns = np.zeros((len(data), *self._field_root.shape[1:]), np.complex64) if start is None else start
+        gradient = self._adjoint(data - self.predict(unknowns)) - unknowns
+        direction = _apply(self._preconditioner, gradient)
+        size = _dot(gradient, direction)
+        for _ in range(steps):
+            change = self._adjoint(self.predict(direction)) + direction
+            length = size / _dot(direction, change)
+            unknowns, gradient = unknowns + length * direction, gradient - length * change
+            downhill = _apply(self._preconditioner, gradient)
+            size, previous = _dot(gradient, downhill), size
+            direction = downhill + size / previous * direction
+        return unknowns
+
+    def foregrounds(self, unknowns: Array) -> Array:
+        """What a solution for this sky's data puts in each channel, as (channel, 2, alm) up to WORKING_LMAX."""
+        left = (self.data - self.predict(unknowns))[0]
+        multiples = (self._unmix.T @ (self._template_basis @ left)).reshape(CHANNELS, 2).astype(np.float32)
+        varying = mix(self.model.response, self.model.fine.forward(_apply(self._field_root, unknowns))[0])
+        return np.asarray(varying + np.einsum("jt,ten->jen", multiples, self.model.fine.templates))
+
+    def _analyze(self, flat: Array, weight: Array) -> Array:
+        flat = flat - (flat @ self._template_basis.T) @ self._template_basis
+        return analyze(flat.reshape(len(flat), CHANNELS, 2, *GRID.shape) * weight, GRID, FIELD_LMAX)
+
+    def _adjoint(self, flat: Array) -> Array:
+        whitened = self._analyze(flat, self.model.trust / self._root_area)
+        fields = self.model.coarse.adjoint((self._response * whitened[:, :, None]).sum(axis=1))
+        return _apply(self._field_root.swapaxes(0, 1), fields)
+
+    def _invert_mean_curvature(self, response: Array, field_root: Array) -> Array:
+        """The inverse of the normal matrix for a sky that is equally bright everywhere."""
+        # The templates' structure ties even the smoothest field to data at l of 14 or so.
+        by_degree = np.einsum("elji,eljk->lik", response, response)[np.maximum(np.arange(FIELD_LMAX + 1), 14)] / 2
+        maps = (self.model.coarse.maps * self.model.trust * self._root_area).reshape(len(FIELDS), -1)
+        curvature = by_degree[:, _CHANGES][:, :, _CHANGES] * (maps @ maps.T) / (4 * np.pi)
+        return np.linalg.inv(field_root.swapaxes(1, 2) @ curvature @ field_root + np.eye(len(FIELDS)))
+
+
+def _by_mode(matrices: Array) -> Array:
+    """(..., l, i, j) to (i, j, ..., alm)."""
+    return np.take(np.moveaxis(matrices, (-2, -1), (0, 1)).astype(np.float32), degrees(FIELD_LMAX), axis=-1)
+
+
+def _apply(matrices: Array, vectors: Array) -> Array:
+    return np.asarray((matrices * vectors[:, None]).sum(axis=2))
+
+
+def _dot(first: Array, second: Array) -> Array:
+    return np.asarray(((first.conj() * second).real * multiplicity(FIELD_LMAX)).sum(axis=(1, 2), keepdims=True))

@@ -1,0 +1,1 @@
+"""From a cleaned map to its spectrum and to r."""

@@ -1,0 +1,1 @@
+"""Bayesian layers, the training loop and weight files."""

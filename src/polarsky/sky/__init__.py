@@ -1,0 +1,1 @@
+"""What is in the sky, and the instruments that look at it."""

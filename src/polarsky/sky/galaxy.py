@@ -1,0 +1,142 @@
+"""A random Galaxy: polarized dust, synchrotron and spinning dust, new for every seed.
+
+Nothing here is fitted to a map. The ranges are set wide around published values, since a cleaner
+trained on these skies must hold on the real one, whose laws nobody knows.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from polarsky.sky.emission import modified_blackbody, power_law, rayleigh_jeans_to_cmb, spinning_dust
+from polarsky.sphere.harmonics import Array, Grid, analyze, fade, gauss_grid, gaussian_beam, random_alm, synthesize
+
+_DUST_PIVOT_GHZ = 353.0
+_SYNCHROTRON_PIVOT_GHZ = 23.0
+_SLABS = 3
+
+
+def random_galaxy(frequencies_ghz: Array, lmax: int, rng: np.random.Generator) -> Array:
+    """E and B of one Galaxy in uK_CMB, before any beam, with shape (band, 2, alm)."""
+    draw = _Draws(gauss_grid(lmax + 1), lmax, rng)
+    ghz = frequencies_ghz[:, None, None].astype(np.float32)
+    dust, synchrotron = _dust_and_synchrotron_shapes(draw)
+    total = _thermal_dust(draw, ghz, dust) + _synchrotron(draw, ghz, synchrotron)
+    if draw.chance(0.4):
+        total += _spinning_dust(draw, ghz, dust)
+    total *= rayleigh_jeans_to_cmb(ghz)
+    return analyze(np.stack([total.real, total.imag], axis=1), draw.grid, lmax, spin=2)
+
+
+@dataclass(frozen=True)
+class _Draws:
+    """Random numbers and random maps on one grid."""
+
+    grid: Grid
+    lmax: int
+    rng: np.random.Generator
+
+    def chance(self, probability: float) -> bool:
+        return self.rng.random() < probability
+
+    def uniform(self, low: float, high: float) -> float:
+        return float(self.rng.uniform(low, high))
+
+    def log_uniform(self, low: float, high: float) -> float:
+        return float(np.exp(self.uniform(np.log(low), np.log(high))))
+
+    def field(self, slope: float, knee: float = 2, fwhm_arcmin: float = 0) -> Array:
+        """A Gaussian map of zero mean and unit variance, whose C_l has this slope above the knee."""
+        ell = np.arange(self.lmax + 1.0)
+        power = (ell > 0) * (ell + knee) ** slope * gaussian_beam(fwhm_arcmin, self.lmax) ** 2
+        power *= fade(0.7 * self.lmax, 1.1 * self.lmax, self.lmax)
+        power *= 4 * np.pi / ((2 * ell + 1) @ power)
+        return synthesize(random_alm(power, self.rng).astype(np.complex64), self.grid)
+
+
+def _dust_and_synchrotron_shapes(draw: _Draws) -> tuple[Array, Array]:
+    """Q + iU of each at its pivot, in uK_RJ. They share a magnetic field in part."""
+    angles = _polarization(draw)
+    shared = draw.uniform(0.1, 0.7)
+    dust = _disc(draw, draw.uniform(2, 7), draw.uniform(0.9, 1.4), draw.uniform(0.4, 0.8)) * angles
+    synchrotron = _disc(draw, draw.uniform(3, 15), draw.uniform(0.5, 1), draw.uniform(0.3, 0.7))
+    synchrotron = synchrotron * (shared * angles + (1 - shared) * _polarization(draw))
+    return _with_median(draw, dust, draw.log_uniform(2.5, 8)), _with_median(draw, synchrotron, draw.log_uniform(9, 32))
+
+
+def _disc(draw: _Draws, thickness_degrees: float, steepness: float, clumping: float) -> Array:
+    """Brightness: a disc seen from inside, brighter towards its centre, with log-normal clouds."""
+    x, _, z = np.moveaxis(draw.grid.directions.astype(np.float32), -1, 0)
+    path = np.hypot(z + 0.03 * draw.field(-3), float(np.radians(thickness_degrees))) ** -steepness
+    clouds = draw.field(draw.uniform(-3.4, -2.4), knee=draw.uniform(2, 6))
+    return np.asarray(path * np.exp(draw.uniform(0, 0.7) * x * (1 - z**2) ** 4 + clumping * clouds))
+
+
+def _polarization(draw: _Draws) -> Array:
+    """Q + iU for unit brightness: slabs of a turbulent field about an ordered one along the disc."""
+    theta, phi = (angle.astype(np.float32) for angle in (draw.grid.colatitude, draw.grid.longitude))
+    heading, tilt = draw.uniform(1.0, 1.9), draw.uniform(-0.4, 0.4)
+    local = np.array([np.cos(theta) * np.cos(phi - heading) - tilt * np.sin(theta), -np.sin(phi - heading)])
+    # A long line of sight through the disc meets a field that winds around the centre.
+    in_disc = np.exp(-((np.cos(theta) / draw.uniform(0.1, 0.3)) ** 2))
+    turbulence, slope = draw.uniform(0.3, 0.75), draw.uniform(-3.3, -2.3)
+    ordered, total = local[0] + 1j * local[1], np.zeros(draw.grid.shape, np.complex64)
+    for _ in range(_SLABS):
+        across = ordered + turbulence * (draw.field(slope) + 1j * draw.field(slope))
+        along = np.sin(theta) * np.cos(phi - heading) + turbulence * draw.field(slope)
+        total -= across**2 / (np.abs(across) ** 2 + along**2 + 0.05) / _SLABS
+    return np.asarray(total * (1 - 0.5 * in_disc) + draw.uniform(0.1, 0.5) * in_disc)
+
+
+def _with_median(draw: _Draws, shape: Array, median: float) -> Array:
+    return shape * float(median / np.quantile(np.abs(shape), 0.5, weights=draw.grid.area, method="inverted_cdf"))
+
+
+def _thermal_dust(draw: _Draws, ghz: Array, shape: Array) -> Array:
+    """One cloud layer, or two that differ in both law and angle, so that the angle turns with frequency."""
+    if not draw.chance(0.4):
+        return np.asarray(shape * _dust_law(draw, ghz, shape))
+    other = _with_median(draw, _dust_and_synchrotron_shapes(draw)[0], float(np.median(np.abs(shape))))
+    share, unlike = draw.uniform(0.1, 0.5), draw.log_uniform(0.03, 0.7)
+    second = share * ((1 - unlike) * shape + unlike * other)
+    return np.asarray((shape - second) * _dust_law(draw, ghz, shape) + second * _dust_law(draw, ghz, second))
+
+
+def _dust_law(draw: _Draws, ghz: Array, shape: Array) -> Array:
+    """A modified blackbody whose index and temperature vary, often against each other."""
+    brightness = np.log(np.abs(shape) + np.median(np.abs(shape)))
+    warmth = draw.field(draw.uniform(-3.2, -1.8)) + draw.uniform(-0.8, 0.3) * (brightness - brightness.mean())
+    correlation = draw.uniform(-0.9, 0.2)
+    index = correlation * warmth + (1 - correlation**2) ** 0.5 * draw.field(draw.uniform(-3, -1.4))
+    beta = draw.uniform(1.4, 1.7) + draw.log_uniform(0.008, 0.08) * index
+    if draw.chance(0.2):
+        beta += draw.log_uniform(0.01, 0.15) * draw.field(draw.uniform(-1, 0))
+    kelvin = draw.uniform(17, 24) * np.exp(draw.log_uniform(0.02, 0.15) * warmth)
+    law = modified_blackbody(ghz, _DUST_PIVOT_GHZ, beta, kelvin)
+    if draw.chance(0.35):  # A second, colder kind of grain flattens the law at low frequencies.
+        cold = draw.uniform(0.05, 0.5) * np.exp(draw.log_uniform(0.01, 0.2) * draw.field(-2.5))
+        cold_law = modified_blackbody(ghz, _DUST_PIVOT_GHZ, beta - draw.uniform(-0.1, 0.3), kelvin / 2)
+        law = (1 - cold) * law + cold * cold_law
+    return law
+
+
+def _synchrotron(draw: _Draws, ghz: Array, shape: Array) -> Array:
+    """A power law whose index varies, may steepen away from the disc, and may curve or turn the angle."""
+    height = np.abs(np.cos(draw.grid.colatitude)).astype(np.float32) - 0.5
+    index = draw.field(draw.uniform(-3.6, -2.3), fwhm_arcmin=draw.uniform(0, 600))
+    beta = draw.uniform(-3.2, -2.8) + draw.log_uniform(0.02, 0.15) * index
+    if draw.chance(0.3):
+        beta -= draw.uniform(0, 0.4) * height
+    curvature = draw.uniform(-0.08, 0.02) if draw.chance(0.5) else 0.0
+    law = power_law(ghz, _SYNCHROTRON_PIVOT_GHZ, beta, curvature)
+    if draw.chance(0.25):
+        turn = draw.log_uniform(0.005, 0.05) * draw.field(-2.5)
+        law = law * (1 + 1j * turn * np.log(ghz / _SYNCHROTRON_PIVOT_GHZ))
+    return np.asarray(shape * law)
+
+
+def _spinning_dust(draw: _Draws, ghz: Array, dust: Array) -> Array:
+    """Follows the thermal dust loosely, and is polarized by up to a few percent."""
+    amplitude = draw.log_uniform(0.05, 1) * np.exp(draw.uniform(0.2, 0.7) * draw.field(-2.2))
+    peak_ghz = draw.uniform(19, 32) * np.exp(0.1 * draw.field(-2.5))
+    return np.asarray(dust * amplitude * spinning_dust(ghz, peak_ghz, draw.uniform(0.35, 0.6)))

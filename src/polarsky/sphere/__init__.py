@@ -1,0 +1,1 @@
+"""Maps on the sphere: pixels, harmonics, frames and files."""

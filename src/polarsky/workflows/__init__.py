@@ -1,0 +1,1 @@
+"""Whole jobs, on objects in memory."""
