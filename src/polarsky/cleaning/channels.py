@@ -7,13 +7,14 @@ by their noise, so that they look alike for every instrument.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import minimize_scalar
 
 from polarsky.errors import InputError
 from polarsky.sky.emission import modified_blackbody, power_law, rayleigh_jeans_to_cmb
 from polarsky.sky.instrument import Instrument
 from polarsky.sphere.harmonics import (
     Array,
+    Grid,
     analyze,
     fade,
     gauss_grid,
@@ -32,9 +33,10 @@ OUTPUT_LMAX = 128
 MODELLED = 5
 
 _DUST_PIVOT_GHZ, _SYNCHROTRON_PIVOT_GHZ = 300.0, 40.0
-# beta_d, T_d and beta_s: where the fit starts, and how far it strays when the data say little.
-_TYPICAL_LAW, _LAW_SPREAD = np.array([1.55, 20.0, -3.0]), np.array([0.05, 0.5, 0.05])
-_LAW_BOUNDS = ([0.8, 10.0, -4.0], [2.5, 40.0, -2.0])
+# Only beta_d is fitted. A fitted T_d or beta_s would chase the variations of dust, and the cleaners
+# absorb an error in either. The spread is how far beta_d strays when the data say little.
+_DUST_KELVIN, _SYNCHROTRON_BETA = 20.0, -3.0
+_TYPICAL_DUST_BETA, _DUST_BETA_SPREAD = 1.55, 0.05
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,6 @@ class Channels:
     """(l, 4, 4): how free channels 3 to 5 and the carrier answer a change of beta_d, beta_s, T_d or dust curvature."""
     templates: Array
     """Wiener-filtered dust and synchrotron, in uK_CMB at their pivots."""
-    law: Array
-    """The sky's mean beta_d, T_d and beta_s."""
 
 
 def check_bands(instrument: Instrument) -> None:
@@ -73,8 +73,7 @@ def split_bands(alms: Array, instrument: Instrument) -> Channels:
     """Recombine (band, 2, alm) in uK_CMB, with the beams divided out, up to WORKING_LMAX."""
     check_bands(instrument)
     noise = instrument.noise_power(WORKING_LMAX).T
-    law = _fit_law(alms, instrument.frequencies_ghz, noise[20])
-    laws = _laws(instrument.frequencies_ghz, law)
+    laws = _laws(instrument.frequencies_ghz, _fit_dust_beta(alms, instrument.frequencies_ghz, noise[20]))
 
     basis, triangle = np.linalg.qr(laws[:, : MODELLED + 1] / np.sqrt(noise)[..., None], mode="complete")
     signs = np.ones(noise.shape)
@@ -93,7 +92,6 @@ def split_bands(alms: Array, instrument: Instrument) -> Channels:
         noise_shares=np.pad(unmix[:, 0, 1:] / unit_uk[:, None], ((0, 0), (0, MODELLED - 2))),
         response=np.concatenate([rotation[:, 3 : MODELLED + 1], to_carrier], axis=1) @ laws[:, 3:],
         templates=_wiener_filter(_recombine(to_amplitudes[:, 1:], alms), amplitude_noise[1:]),
-        law=law,
     )
 
 
@@ -102,35 +100,34 @@ def _recombine(matrices: Array, alms: Array) -> Array:
     return mix(matrices, alms.astype(complex)).astype(np.complex64)
 
 
-def _laws(ghz: Array, law: Array) -> Array:
+def _laws(ghz: Array, beta_dust: float) -> Array:
     """(band, 7): the CMB, dust, synchrotron, and their changes with beta_d, beta_s, T_d and dust curvature."""
-    beta_dust, kelvin, beta_synchrotron = law
 
     def in_cmb_units(rayleigh_jeans: Array, pivot_ghz: float) -> Array:
         return np.asarray(rayleigh_jeans * rayleigh_jeans_to_cmb(ghz) / rayleigh_jeans_to_cmb(pivot_ghz))
 
     dust, warmer, cooler = (
-        in_cmb_units(modified_blackbody(ghz, _DUST_PIVOT_GHZ, beta_dust, kelvin + step), _DUST_PIVOT_GHZ)
+        in_cmb_units(modified_blackbody(ghz, _DUST_PIVOT_GHZ, beta_dust, _DUST_KELVIN + step), _DUST_PIVOT_GHZ)
         for step in (0, 0.5, -0.5)
     )
-    synchrotron = in_cmb_units(power_law(ghz, _SYNCHROTRON_PIVOT_GHZ, beta_synchrotron), _SYNCHROTRON_PIVOT_GHZ)
+    synchrotron = in_cmb_units(power_law(ghz, _SYNCHROTRON_PIVOT_GHZ, _SYNCHROTRON_BETA), _SYNCHROTRON_PIVOT_GHZ)
     dust_lever, synchrotron_lever = np.log(ghz / _DUST_PIVOT_GHZ), np.log(ghz / _SYNCHROTRON_PIVOT_GHZ)
     changes = [dust * dust_lever, synchrotron * synchrotron_lever, warmer - cooler, dust * dust_lever**2 / 2]
     return np.column_stack([np.ones_like(ghz), dust, synchrotron, *changes])
 
 
-def _fit_law(alms: Array, ghz: Array, noise: Array) -> Array:
-    """The uniform law that leaves least on large scales away from the plane. The CMB does not enter."""
+def _fit_dust_beta(alms: Array, ghz: Array, noise: Array) -> float:
+    """The uniform index that leaves least on large scales away from the plane. The CMB does not enter."""
     grid, weights = gauss_grid(48), noise[:, None] ** -0.5
     maps = synthesize(scale(resize(alms, 47), fade(10, 47, 47)), grid, spin=2)
     samples = (maps * _off_plane(grid.colatitude) * np.sqrt(grid.area)).reshape(len(ghz), -1) * weights
     root = np.linalg.qr(samples.T, mode="r").T
 
-    def misfit(law: Array) -> Array:
-        span = np.linalg.qr(_laws(ghz, law)[:, :3] * weights)[0]
-        return np.concatenate([(root - span @ (span.T @ root)).ravel(), (law - _TYPICAL_LAW) / _LAW_SPREAD])
+    def misfit(beta: float) -> float:
+        span = np.linalg.qr(_laws(ghz, beta)[:, :3] * weights)[0]
+        return np.sum((root - span @ (span.T @ root)) ** 2) + ((beta - _TYPICAL_DUST_BETA) / _DUST_BETA_SPREAD) ** 2
 
-    return np.asarray(least_squares(misfit, _TYPICAL_LAW, bounds=_LAW_BOUNDS, x_scale=_LAW_SPREAD).x)
+    return float(minimize_scalar(misfit, bounds=(0.8, 2.5)).x)
 
 
 def _off_plane(colatitude: Array) -> Array:
@@ -149,9 +146,10 @@ def _wiener_filter(amplitudes: Array, noise: Array) -> Array:
     return scale(amplitudes, (signal / (signal + noise))[:, None])
 
 
-def foreground_risk(channels: Channels, fwhm_arcmin: float) -> Array:
-    """The variance that typical changes of law put in the channels, over unit noise, on a Gauss grid of 64 rings."""
-    grid = gauss_grid(64)
-    maps = synthesize(scale(resize(channels.templates, 63), fade(35, 64, 63)), grid, spin=2)
+def foreground_risk(channels: Channels, grid: Grid) -> Array:
+    """The variance that typical changes of law put in the channels, over unit noise, blurred to 4 degrees."""
+    coarse = gauss_grid(64)
+    maps = synthesize(scale(resize(channels.templates, 63), fade(35, 64, 63)), coarse, spin=2)
     leverage = np.sum(channels.response[20, :, :2] ** 2, axis=0) * np.array([0.035, 0.07]) ** 2
-    return np.maximum(smooth(np.einsum("t,tqyx->yx", leverage, maps**2), grid, fwhm_arcmin), 0).astype(np.float32)
+    variance = smooth(np.einsum("t,tqyx->yx", leverage, maps**2), coarse, fwhm_arcmin=240, onto=grid)
+    return np.maximum(variance, 0).astype(np.float32)

@@ -14,13 +14,13 @@ from polarsky.sphere.harmonics import Array, degrees, mix, multiplicity, random_
 # The reionization bump, which has too few modes to lend any to the fit.
 BUMP_LMAX = 12
 _ELL = np.arange(FIELD_LMAX + 1)
-_ROUNDS, _STEPS = 3, 14
+_ROUNDS, _STEPS = 2, 14
 # Each statistic is padded with this many modes that agree with the prior, so that weak data move it little.
-_INERTIA = 3.0
+_INERTIA = 12.0
 
 
-def learn_prior(model: FieldModel, cmb: Array, rng: np.random.Generator) -> tuple[Prior, Array]:
-    """The prior, and this sky's unknowns under it. Neither depends on the carrier's B at l <= BUMP_LMAX."""
+def learn_prior(model: FieldModel, cmb: Array, rng: np.random.Generator) -> Prior:
+    """The prior for this sky. It does not depend on the carrier's B at l <= BUMP_LMAX."""
     prior = _first_prior(model, cmb)
     heed = np.array([np.ones(FIELD_LMAX + 1), _ELL > BUMP_LMAX])
     fields = random_alm(np.ones((1, len(FIELDS), FIELD_LMAX + 1)), rng).astype(np.complex64)
@@ -35,14 +35,14 @@ def learn_prior(model: FieldModel, cmb: Array, rng: np.random.Generator) -> tupl
         excess = _revised_excess(prior, system.misfit(data, unknowns))
         prior = replace(prior, field_root=prior.field_root @ stretch, excess=excess)
         unknowns[0] = mix(np.linalg.inv(stretch), unknowns[0])
-    return prior, unknowns[:1]
+    return prior
 
 
 def _first_prior(model: FieldModel, cmb: Array) -> Prior:
     shapes = np.array([(_ELL + 2.0) ** field.slope for field in FIELDS]).T
     power = shapes / ((2 * _ELL + 1) @ shapes) * 4 * np.pi * np.array([field.deviation for field in FIELDS]) ** 2
     directions = model.response[: FIELD_LMAX + 1, :, :3] / np.linalg.norm(model.response[20, :, :3], axis=0)
-    return Prior(np.sqrt(power)[..., None] * np.eye(len(FIELDS)), 3 * directions @ directions.swapaxes(1, 2), cmb)
+    return Prior(np.sqrt(power)[..., None] * np.eye(len(FIELDS)), directions @ directions.swapaxes(1, 2), cmb)
 
 
 def _field_stretch(unknowns: Array) -> Array:

@@ -23,10 +23,10 @@ from polarsky.sphere.harmonics import (
     synthesize,
 )
 
-FIELD_LMAX = 63
+FIELD_LMAX = 79
 GRID = gauss_grid(FIELD_LMAX + 1)
 # The Galactic plane would ring over the whole sky if the data stopped sharply.
-DATA_WINDOW = fade(35, FIELD_LMAX + 1, FIELD_LMAX)
+DATA_WINDOW = fade(45, FIELD_LMAX + 1, FIELD_LMAX)
 CHANNELS = 4
 
 
@@ -100,13 +100,13 @@ class FieldModel:
         self.fine = Products(templates, gauss_grid(WORKING_LMAX + 1))
         # The model is only first order, so it errs most where the Galaxy is bright. Ignoring those
         # parts would be worse: B is not local, and their errors would reach the whole sky.
-        self.trust = (1 + foreground_risk(channels, fwhm_arcmin=240) / 7000) ** -0.35
+        self.trust = (1 + foreground_risk(channels, GRID) / 3000) ** -0.25
 
 
 class System:
     """The least-squares problem for one prior and one choice of the carrier's modes.
 
-    `heed` (E or B, l) weighs the carrier: a mode at 0 is held out, so the fit cannot eat its CMB.
+    `heed` (E or B, l) picks the carrier's modes: one at 0 is held out, so the fit cannot eat its CMB.
     The unknowns are the fields in units of their prior, with a leading batch axis. Each channel also
     takes free multiples of the two templates, which absorb any error in the mean law.
     """

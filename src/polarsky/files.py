@@ -1,0 +1,48 @@
+"""Writing that never leaves half a result, and never replaces one unless asked."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from polarsky.errors import InputError
+
+
+def check_writable(paths: Iterable[Path], overwrite: bool) -> None:
+    """Refuse before the work starts, and not after it."""
+    for path in paths:
+        if path.is_dir():
+            raise InputError(f"{path}: a folder is in the way; choose another output")
+        if os.path.lexists(path) and not overwrite:
+            raise InputError(f"{path}: already exists; choose another output, or pass --overwrite")
+        parent = _nearest_existing(path.parent)
+        if not parent.is_dir():
+            raise InputError(f"{parent}: a file, where a folder is needed; choose another output")
+        if not os.access(parent, os.W_OK):
+            raise InputError(f"{parent}: not writable; choose another output")
+
+
+@contextmanager
+def staged(folder: Path, overwrite: bool) -> Iterator[Path]:
+    """Yield a scratch folder, whose files move into `folder` only if the block succeeds."""
+    scratch = Path(tempfile.mkdtemp(prefix=".polarsky-", dir=_nearest_existing(folder)))
+    try:
+        yield scratch
+        moves = {path: folder / path.relative_to(scratch) for path in sorted(scratch.rglob("*")) if path.is_file()}
+        check_writable(moves.values(), overwrite)
+        for source, target in moves.items():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.replace(target)
+    finally:
+        shutil.rmtree(scratch)
+
+
+def write_bytes(path: Path, content: bytes, overwrite: bool) -> None:
+    with staged(path.parent, overwrite) as scratch:
+        (scratch / path.name).write_bytes(content)
+
+
+def _nearest_existing(path: Path) -> Path:
+    return next(candidate for candidate in (path, *path.absolute().parents) if candidate.exists())
