@@ -1,0 +1,42 @@
+"""A trained cleaner: the network, and the error model and calibration of each method."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from polarsky.inference.calibration import Calibration
+from polarsky.learning.archive import prefixed, read_archive, section, write_archive
+from polarsky.sphere.harmonics import Array
+
+SHIPPED = Path(__file__).parents[1] / "data" / "cleaner.safetensors"
+_KIND, _VERSION = "cleaner weights", 1
+
+
+@dataclass(frozen=True)
+class CleanerModel:
+    error_models: dict[str, Array]
+    """The coefficients of `error_model` for nilc and for linear."""
+    network: dict[str, Array] = field(default_factory=dict)
+    calibrations: dict[str, Calibration] = field(default_factory=dict)
+    about: dict[str, Any] = field(default_factory=dict)
+    """How it was made."""
+
+
+def save_model(model: CleanerModel, path: Path, overwrite: bool = False) -> None:
+    arrays = prefixed("error_model", model.error_models) | prefixed("network", model.network)
+    for method, calibration in model.calibrations.items():
+        arrays |= prefixed(f"calibration.{method}", vars(calibration))
+    write_archive(path, _KIND, _VERSION, arrays, model.about, overwrite)
+
+
+def load_model(path: str | Path) -> CleanerModel:
+    arrays, about = read_archive(Path(path), _KIND, _VERSION)
+    methods = {name.partition(".")[0] for name in section("calibration", arrays)}
+    calibrations = {method: Calibration(**section(f"calibration.{method}", arrays)) for method in methods}
+    return CleanerModel(section("error_model", arrays), section("network", arrays), calibrations, about)
+
+
+@cache
+def shipped_model() -> CleanerModel:
+    return load_model(SHIPPED)

@@ -1,0 +1,74 @@
+"""The Bayesian network, which revises the gains of the linear cleaner and says how far to trust the result."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import silu
+
+from polarsky.cleaning.blend import FIELD_REGRESSORS, NEEDLETS
+from polarsky.cleaning.features import FEATURES, PAIRS
+from polarsky.learning.flipout import FlipoutConv
+from polarsky.learning.training import Batch, import_weights
+from polarsky.learning.unet import UNet
+from polarsky.sphere.harmonics import Array
+
+WIDTHS = (32, 32, 32, 32)
+# The loss gives every scale this many modes, so the few that r rests on count as much as all the rest.
+_MODES_A_SCALE = np.mean([needlet.modes.sum() for needlet in NEEDLETS])
+
+
+class GainNetwork(nn.Module):
+    """One U-Net serves every scale, after a layer through which the scales see one another."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.read = FlipoutConv(FEATURES, WIDTHS[0], size=1)
+        self.across_scales = FlipoutConv(len(NEEDLETS) * WIDTHS[0], WIDTHS[0], size=1)
+        self.unet = UNet(WIDTHS)
+        self.write = FlipoutConv(WIDTHS[0], FIELD_REGRESSORS + 1, size=1, gain=0.05)
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """(example, scale, *cells, feature) to the changes of gain and the log of the change of error power."""
+        maps = self.read(features * (1 + features * features / 16).rsqrt())
+        maps = maps + self.across_scales(silu(maps).movedim(1, -2).flatten(-2))[:, None]
+        output = self.write(silu(self.unet(maps))).float()
+        return 0.25 * output[..., :-1], 5 * torch.tanh(output[..., -1] / 5)
+
+
+def negative_log_likelihood(network: nn.Module, batch: Batch) -> Tensor:
+    """Of the true error, for one sky. The error is linear in the gains, so its moments are all that it takes."""
+    features, targets = batch["features"].float(), batch["targets"].float()
+    changes, log_power = network(features)
+    moments = features[..., _SQUARE].unflatten(-1, (FIELD_REGRESSORS, FIELD_REGRESSORS))
+    added = (moments * changes[..., None, :]).sum(dim=-1) - 2 * targets[..., :-1]
+    power = targets[..., -1] + (changes * added).sum(dim=-1)
+    by_cell = (power * torch.exp(-log_power) + log_power) / 2
+    return _MODES_A_SCALE * (by_cell * batch["weights"]).sum() / len(features)
+
+
+def turn_sky(batch: Batch) -> Batch:
+    """A random turn about the Galactic poles, and random mirrors. Products of two B-modes keep their sign."""
+    mirrors = [axis for axis in (2, 3) if torch.rand(()) < 0.5]
+    shift = int(torch.randint(batch["weights"].shape[3], ()))
+    return {name: maps.flip(mirrors).roll(shift, 3) for name, maps in batch.items()}
+
+
+@torch.no_grad()
+def sample_network(weights: dict[str, Array], features: Array, count: int, seed: int) -> tuple[Array, Array]:
+    """For `count` draws of the weights: changes of gain, and factors on the error power."""
+    with torch.random.fork_rng(devices=[]):
+        network = GainNetwork()
+        import_weights(network, weights)
+        torch.manual_seed(seed)
+        inputs = torch.from_numpy(features).float()[None]
+        changes, log_powers = zip(*(network(inputs) for _ in range(count)), strict=True)
+    return torch.cat(changes).movedim(-1, 2).numpy(), torch.cat(log_powers).exp().numpy()
+
+
+def _square_index() -> list[int]:
+    index = np.zeros((FIELD_REGRESSORS, FIELD_REGRESSORS), int)
+    index[PAIRS] = index.T[PAIRS] = np.arange(len(PAIRS[0]))
+    return index.ravel().tolist()
+
+
+_SQUARE = _square_index()

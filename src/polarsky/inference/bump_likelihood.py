@@ -1,0 +1,107 @@
+"""The exact Gaussian likelihood of the reionization bump on a cut sky.
+
+The data are the pseudo-coefficients that the mask leaves well measured. Their covariance knows
+where on the sky the residual is, so clean regions count for more. Each band's residual has an
+amplitude of its own, marginalised under the prior that the calibration gives.
+"""
+
+from functools import cache
+
+import numpy as np
+from scipy.special import logsumexp, ndtri
+from scipy.stats import qmc
+
+from polarsky.inference.bandpowers import BUMP_BANDS, EDGES
+from polarsky.inference.calibration import CalibratedSpectrum
+from polarsky.inference.estimate import Estimate
+from polarsky.sky.cmb import lensing_bb, tensor_bb
+from polarsky.sphere.cells import spread
+from polarsky.sphere.harmonics import (
+    Array,
+    alm_size,
+    analyze,
+    degrees,
+    fade,
+    gauss_grid,
+    multiplicity,
+    resize,
+    scale,
+    synthesize,
+)
+from polarsky.sphere.masks import MASK_GRID
+
+_BUMP_LMAX = int(EDGES[BUMP_BANDS]) - 1
+# The mask mixes in smaller scales; they are faded out by this l.
+_LMAX = 39
+# Modes that keep less of their power under the mask than this share of the best are mostly edge.
+_CONCENTRATION = 0.1
+_DRAWS = 128
+# The prior on the log amplitudes is Student's t: foregrounds that nobody simulated make its tails heavy.
+_DEGREES_OF_FREEDOM = 5
+_PROPOSAL_WIDTH = 1.5
+
+
+class BumpLikelihood:
+    """A function of r alone. Lensing is faint here, so A_lens is held at the value that the smaller scales give."""
+
+    def __init__(self, estimate: Estimate, weights: Array, spectrum: CalibratedSpectrum, a_lens: float) -> None:
+        ell, centres = np.arange(_LMAX + 1), (EDGES[1:] + EDGES[:-1] - 1) / 2
+        transfer = np.interp(ell, centres, spectrum.transfer)
+        # In this basis the tensor signal's covariance is r times the identity.
+        modes = _measured_modes(weights)
+        modes = np.linalg.inv(np.linalg.cholesky(_covariance(modes, transfer * tensor_bb(_LMAX)))) @ modes
+        data = (modes.conj() * resize(estimate.b, _LMAX)).real @ multiplicity(_LMAX)
+
+        known = _covariance(modes, a_lens * transfer * lensing_bb(_LMAX))
+        known += _local_covariances(modes, estimate, estimate.noise).sum(axis=0)
+        boosted = scale(modes, np.sqrt(np.interp(ell, centres, spectrum.residual_boost)))
+        residuals = _local_covariances(boosted, estimate, estimate.residual)
+
+        draws, self._log_weights = _amplitude_draws()
+        amplitudes = np.exp(draws @ np.linalg.cholesky(spectrum.covariance[:BUMP_BANDS, :BUMP_BANDS]).T)
+        # The first needlets peak in the bump's bands, one in each.
+        by_scale = amplitudes[:, np.minimum(np.arange(len(residuals)), BUMP_BANDS - 1)]
+        self._variances, vectors = np.linalg.eigh(known + np.tensordot(by_scale, residuals, 1))
+        self._powers = (data @ vectors) ** 2
+
+    def __call__(self, r: Array) -> Array:
+        """The log likelihood at each r."""
+        variances = np.asarray(r)[..., None, None] + self._variances
+        return logsumexp(self._log_weights - np.sum(self._powers / variances + np.log(variances), axis=-1) / 2, axis=-1)
+
+
+def _measured_modes(weights: Array) -> Array:
+    """(mode, alm): fields whose inner products with the sky are the data."""
+    ell = degrees(_LMAX)
+    units = np.eye(alm_size(_LMAX))[(ell > 1) & (ell <= _BUMP_LMAX)] / np.sqrt(multiplicity(_LMAX))
+    harmonics = np.concatenate([units, 1j * units[units.argmax(axis=1) > _LMAX]])
+    grid = gauss_grid(_LMAX + _BUMP_LMAX + 1)
+    smooth_weights = synthesize(analyze(weights, MASK_GRID, _LMAX + _BUMP_LMAX), grid)
+    modes = analyze(synthesize(harmonics, grid) * smooth_weights, grid, _LMAX)
+    modes = scale(modes, fade(_BUMP_LMAX + 4, _LMAX + 1, _LMAX) * (np.arange(_LMAX + 1) > 1))
+    kept, vectors = np.linalg.eigh(_covariance(modes, np.ones(_LMAX + 1)))
+    return vectors.T[kept > _CONCENTRATION * kept[-1]] @ modes
+
+
+def _covariance(modes: Array, power: Array) -> Array:
+    return ((scale(modes, power) * multiplicity(_LMAX)) @ modes.conj().T).real
+
+
+def _local_covariances(modes: Array, estimate: Estimate, cells: Array) -> Array:
+    """(scale, mode, mode): the covariance from each scale of an error whose power varies over the sky."""
+    grid, covariances = gauss_grid(_LMAX + 1), []
+    for power, local in zip(estimate.scale_spectra[:, : _LMAX + 1], cells, strict=True):
+        if power.any():
+            maps = synthesize(scale(modes, np.sqrt(power)), grid) * np.sqrt(spread(local, grid) * grid.area)
+            flat = maps.reshape(len(modes), -1)
+            covariances.append(flat @ flat.T)
+    return np.array(covariances)
+
+
+@cache
+def _amplitude_draws() -> tuple[Array, Array]:
+    """Evenly spread points in units of the prior's deviation, and the log of their weights."""
+    normal = ndtri(qmc.Sobol(BUMP_BANDS, scramble=False).random(_DRAWS) + 0.5 / _DRAWS)
+    squared = np.sum(normal**2, axis=1)
+    log_prior = -(_DEGREES_OF_FREEDOM + BUMP_BANDS) / 2 * np.log1p(_PROPOSAL_WIDTH**2 * squared / _DEGREES_OF_FREEDOM)
+    return _PROPOSAL_WIDTH * normal, log_prior + squared / 2

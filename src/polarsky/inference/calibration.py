@@ -1,0 +1,114 @@
+"""What simulations say of a cleaner's band powers: the signal that it loses, and how far its stated errors hold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from polarsky.inference.bandpowers import Bandpowers, Window
+from polarsky.sphere.harmonics import Array
+
+# The share of the noise that is as doubtful as the residual, since the gains that shape it are fitted.
+_DOUBTFUL_NOISE = 0.1
+# A sky tells of the residual only where the lost signal is below this share of it.
+_LOST_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Calibration:
+    loss: Array
+    """The share of each band's signal that is lost, times the sky fraction: a fit eats a fixed number of modes."""
+    log_bias: Array
+    """(2, band): the mean log of the true over the stated error, when that is all noise and all residual."""
+    covariance: Array
+    """(band, band): the scatter from sky to sky of the log of the doubtful error."""
+    residual_limit: Array
+    """The largest residual over noise in each band among the skies behind this calibration."""
+
+
+@dataclass(frozen=True)
+class CalibratedSpectrum(Bandpowers):
+    """Band powers whose noise and residual are corrected, with all that a likelihood needs."""
+
+    transfer: Array
+    residual_boost: Array
+    """The factor by which the calibration raised the residual."""
+    covariance: Array
+
+    @property
+    def doubtful(self) -> Array:
+        return self.residual + _DOUBTFUL_NOISE * self.noise
+
+    def expected(self, r: Array | float, a_lens: Array | float) -> Array:
+        """The mean of `measured`, with a last axis of bands after those of r and A_lens."""
+        signal = np.multiply.outer(r, self.tensor) + np.multiply.outer(a_lens, self.lensing)
+        return self.transfer * signal + self.noise + self.residual
+
+    @property
+    def cmb(self) -> Array:
+        """The unbiased estimate of the CMB's band powers."""
+        return (self.measured - self.noise - self.residual) / self.transfer
+
+    def cmb_error(self, r: float, a_lens: float) -> Array:
+        """The deviation of `cmb` for a sky with these parameters, cosmic variance included."""
+        variance = 2 * self.expected(r, a_lens) ** 2 / self.modes + np.diag(self.covariance) * self.doubtful**2
+        return np.sqrt(variance) / self.transfer
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One simulated sky: what the cleaner stated, and the true band powers."""
+
+    stated: Bandpowers
+    cmb: Array
+    error: Array
+    error_times_cmb: Array
+
+
+def run_trial(stated: Bandpowers, window: Window, cleaned_b: Array, true_b: Array) -> Trial:
+    cmb, error = window.weigh(true_b), window.weigh(cleaned_b - true_b)
+    return Trial(stated, window.power(cmb), window.power(error), window.power(error, cmb))
+
+
+def calibrate(stated: Bandpowers, calibration: Calibration) -> CalibratedSpectrum:
+    total = stated.noise + stated.residual
+    share = stated.residual / total
+    corrected = total * np.exp((1 - share) * calibration.log_bias[0] + share * calibration.log_bias[1])
+    noise = np.minimum(stated.noise, (1 - share / 4) * corrected)
+    return CalibratedSpectrum(
+        **vars(replace(stated, noise=noise, residual=corrected - noise)),
+        transfer=np.maximum(1 - calibration.loss / stated.sky_fraction, 0.2),
+        residual_boost=(corrected - noise) / stated.residual,
+        covariance=calibration.covariance,
+    )
+
+
+def fit_calibration(trials: Sequence[Trial]) -> Calibration:
+    cmb, error, cross = (np.array([vars(trial)[name] for trial in trials]) for name in ("cmb", "error", "error_times_cmb"))
+    noise, residual, modes = (np.array([vars(t.stated)[name] for t in trials]) for name in ("noise", "residual", "modes"))
+    fractions = np.array([[trial.stated.sky_fraction] for trial in trials])
+    total = noise + residual
+    loss = np.average(-cross / cmb * fractions, axis=0, weights=modes * cmb / (total + 0.1 * cmb) / fractions**2)
+
+    # The cleaned power is the transfer times the CMB's, plus what is left of the error once the lost signal is out.
+    lost = loss / fractions * cmb
+    telling = lost <= np.maximum(_LOST_SHARE, np.median(lost / total, axis=0)) * total
+    log_ratio = np.log(np.maximum(error - lost, error / 4) / total) + 1 / modes
+    shares = np.stack([noise, residual], axis=-1) / total[..., None]
+    doubt = shares @ [_DOUBTFUL_NOISE, 1]
+
+    log_bias, covariance = np.zeros((2, len(loss))), 0.1 * np.eye(len(loss))
+    for _ in range(4):
+        weights = telling / (2 / modes + np.diag(covariance) * doubt**2)
+        # The two biases are tied loosely, for bands where every sky has much the same share.
+        curvature = np.einsum("nb,nbi,nbj->bij", weights, shares, shares) + 25 * np.array([[1, -1], [-1, 1]])
+        log_bias = np.linalg.solve(curvature, np.einsum("nb,nbi->bi", weights * log_ratio, shares)[..., None])[..., 0].T
+        covariance = _scatter(log_ratio - np.einsum("nbi,ib->nb", shares, log_bias), doubt, modes, weights * doubt)
+    return Calibration(loss, log_bias, covariance, np.max(residual / noise, axis=0))
+
+
+def _scatter(misses: Array, doubt: Array, modes: Array, weights: Array) -> Array:
+    """The covariance of `misses` / `doubt`, less what the finite number of modes explains."""
+    products = (weights * misses).T @ (weights * misses) - np.diag(np.sum(weights**2 * 2 / modes, axis=0))
+    values, vectors = np.linalg.eigh(products / np.maximum((weights * doubt).T @ (weights * doubt), 1e-30))
+    return (vectors * np.maximum(values, 1e-4)) @ vectors.T

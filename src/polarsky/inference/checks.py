@@ -1,0 +1,96 @@
+"""Tests that a result makes of itself. A sound sky fails each far less than once in a hundred."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc
+
+from polarsky.inference.bandpowers import BUMP_BANDS, Bandpowers, Window
+from polarsky.inference.bump_likelihood import BumpLikelihood
+from polarsky.inference.calibration import CalibratedSpectrum, Calibration
+from polarsky.inference.estimate import Estimate
+from polarsky.inference.peak_likelihood import peak_log_likelihood, peak_misfit
+from polarsky.inference.posterior import LensingPrior, Posterior
+from polarsky.sphere.harmonics import Array
+
+_LEAST_PROBABILITY = 0.002
+# A smaller turn of the polarization angle fakes an r of 1e-4 at most.
+_HARMLESS_DEGREES = 0.2
+_NOISE_TOLERANCE = 0.15
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    passed: bool
+    value: float
+    finding: str
+    advice: str
+    """What to look into if it failed."""
+
+
+def check_spectrum_fit(spectrum: CalibratedSpectrum, posterior: Posterior, prior: LensingPrior) -> Check:
+    r, a_lens = posterior.peak
+    chi_squared = float(peak_misfit(spectrum, r, a_lens)[0] - 2 * prior.log_density(a_lens))
+    freedom = len(spectrum.measured) - BUMP_BANDS - int(np.isinf(prior.deviation))
+    probability = float(chdtrc(freedom, chi_squared))
+    finding = f"the band powers above l = 12 fit with chi-squared {chi_squared:.1f} for {freedom} (p = {probability:.2g})"
+    advice = "check the unit, the depths and the beams; for delensed maps, lower the prior on A_lens"
+    return Check("spectrum_fit", probability > _LEAST_PROBABILITY, probability, finding, advice)
+
+
+def check_scales_agree(
+    bump: BumpLikelihood, spectrum: CalibratedSpectrum, peak_only: Posterior, joint: Posterior, prior: LensingPrior
+) -> Check:
+    """The likelihood ratio of one r for all scales against one for the bump and one for the peak."""
+
+    def of_peak(r: float, a_lens: float) -> float:
+        return float(peak_log_likelihood(spectrum, r, a_lens) + prior.log_density(a_lens))
+
+    candidates = np.append(np.geomspace(1e-5, 10, 120), [0, joint.peak[0]])
+    of_bump = bump(candidates)
+    gain = of_bump.max() + of_peak(*peak_only.peak) - of_bump[-1] - of_peak(*joint.peak)
+    probability = float(chdtrc(1, max(2 * gain, 0)))
+    finding = (
+        f"l <= 12 gives r = {candidates[of_bump.argmax()]:.2g} and the smaller scales "
+        f"{peak_only.r.best:.2g} (p = {probability:.2g})"
+    )
+    advice = "look for large-scale systematics or 1/f noise, and try a smaller mask"
+    return Check("scales_agree", probability > _LEAST_PROBABILITY, probability, finding, advice)
+
+
+def check_polarization_angle(estimate: Estimate, window: Window) -> Check:
+    """An error in every band's angle turns E into B, and shows nowhere but in EB."""
+    e, b = window.weigh(estimate.e), window.weigh(estimate.b)
+    ee, bb, eb, modes = (x[BUMP_BANDS:] for x in (window.power(e), window.power(b), window.power(e, b), window.modes))
+    weights = modes * ee / bb
+    degrees = float(np.degrees(np.arctan(np.average(eb / ee, weights=weights)) / 2))
+    deviation = float(np.degrees(weights.sum() ** -0.5 / 2))
+    finding = f"the cleaned EB spectrum gives a turn of {degrees:+.2f} +- {deviation:.2f} degrees"
+    advice = "calibrate the polarization angle"
+    return Check("polarization_angle", abs(degrees) < max(4 * deviation, _HARMLESS_DEGREES), degrees, finding, advice)
+
+
+def check_e_modes(estimate: Estimate, window: Window, expected_ee: Array) -> Check:
+    """The E-modes are known and loud, so they test the unit and the sign of U."""
+    bands = slice(BUMP_BANDS + 3, None)
+    errors = window.local_power(estimate.noise + estimate.residual, estimate.scale_spectra)[bands]
+    signal = (window.responses @ expected_ee)[bands]
+    weights = window.modes[bands] * (signal / (signal + errors)) ** 2
+    ratio = float(np.average((window.power(window.weigh(estimate.e))[bands] - errors) / signal, weights=weights))
+    finding = f"the cleaned EE power is {ratio:.3g} times that of the standard cosmology"
+    advice = "check the unit, the beams and the sign convention of U (POLCCONV)"
+    return Check("e_modes", abs(ratio - 1) < 0.1 + 4 * np.sqrt(2 / weights.sum()), ratio, finding, advice)
+
+
+def check_noise_level(ratio: float) -> Check:
+    finding = f"the quietest CMB-free map has {ratio:.3g} times the noise power that the depths predict"
+    advice = "check the depths and the unit, and that the maps were not smoothed"
+    return Check("noise_level", abs(ratio - 1) < _NOISE_TOLERANCE, ratio, finding, advice)
+
+
+def check_familiar(stated: Bandpowers, calibration: Calibration) -> Check:
+    ratio = float(np.max(stated.residual / stated.noise / calibration.residual_limit))
+    finding = f"the residual is {ratio:.2g} times the largest among the skies that calibrated the errors"
+    advice = "check each band's frequency, unit and beam, and mask more of the Galaxy"
+    return Check("familiar_sky", ratio <= 1, ratio, finding, advice)

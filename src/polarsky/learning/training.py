@@ -1,0 +1,149 @@
+"""The one training loop. It needs nothing but arrays and PyTorch."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from polarsky.errors import InputError
+from polarsky.learning.archive import prefixed, read_archive, section, write_archive
+from polarsky.learning.flipout import divergence
+from polarsky.seeds import stream
+from polarsky.sphere.harmonics import Array
+
+Batch = dict[str, Tensor]
+Loss = Callable[[nn.Module, Batch], Tensor]
+
+_log = logging.getLogger(__name__)
+_KIND, _VERSION = "a training checkpoint", 1
+_WARM_UP = 0.03
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int = 30
+    patience: int = 8
+    """Stop after this many epochs without a better validation loss."""
+    batch_size: int = 4
+    learning_rate: float = 4e-3
+    bfloat16: bool = False
+    """Faster on processors that have it in hardware, and much slower on others."""
+
+
+def train(
+    network: nn.Module,
+    loss: Loss,
+    augment: Callable[[Batch], Batch],
+    training: dict[str, Array],
+    validation: dict[str, Array],
+    schedule: Schedule,
+    seed: int,
+    checkpoint: Path,
+    device: str = "cpu",
+) -> list[float]:
+    """Minimise `loss`, a mean negative log likelihood for one example, plus the KL over the number of examples.
+
+    Leaves the best weights in `network` and returns each epoch's validation loss. The checkpoint is
+    written after every epoch, and a run that finds it goes on exactly as if it had not stopped.
+    """
+    network.to(check_device(device))
+    optimizer = torch.optim.Adam(network.parameters(), schedule.learning_rate, betas=(0.9, 0.99))
+    count = _count(training)
+    settings = {**asdict(schedule), "seed": seed, "examples": count}
+    history, best = _resume(checkpoint, network, optimizer, settings) if checkpoint.exists() else ([], {})
+    precision = torch.autocast(torch.device(device).type, torch.bfloat16, enabled=schedule.bfloat16)
+    starts = range(0, count, schedule.batch_size)
+    steps = schedule.epochs * len(starts)
+
+    with tqdm(desc="training", total=steps, initial=len(history) * len(starts), unit="step") as bar:
+        while len(history) < schedule.epochs and not _stalled(history, schedule.patience):
+            rng = stream(seed, "epoch", len(history))
+            torch.manual_seed(rng.integers(2**63))
+            order = rng.permutation(count)
+            for step, start in enumerate(starts, len(history) * len(starts)):
+                optimizer.param_groups[0]["lr"] = schedule.learning_rate * _rate((step + 0.5) / steps)
+                batch = augment(_batch(training, order[start : start + schedule.batch_size], device))
+                with precision:
+                    objective = loss(network, batch) + divergence(network) / count
+                optimizer.zero_grad()
+                objective.backward()  # type: ignore[no-untyped-call]
+                nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
+                optimizer.step()
+                bar.update()
+            with precision:
+                history.append(_validate(network, loss, validation, schedule.batch_size, device))
+            if history[-1] == min(history):
+                best = export_weights(network)
+            bar.set_postfix(epoch=len(history), validation=f"{history[-1]:.1f}")
+            _save(checkpoint, network, optimizer, best, {"settings": settings, "history": history})
+    import_weights(network.cpu(), best)
+    return history
+
+
+def check_device(device: str) -> torch.device:
+    try:
+        return torch.ones(1, device=device).cpu().to(device).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"PyTorch cannot use the device {device!r} here; give cpu, or one that it can") from error
+
+
+def export_weights(network: nn.Module) -> dict[str, Array]:
+    return {name: tensor.cpu().numpy().copy() for name, tensor in network.state_dict().items()}
+
+
+def import_weights(network: nn.Module, arrays: dict[str, Array]) -> None:
+    network.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+
+
+def _rate(progress: float) -> float:
+    return min(progress / _WARM_UP, (1 - progress) / 0.7, 1)
+
+
+def _stalled(history: list[float], patience: int) -> bool:
+    return bool(history) and len(history) - 1 - int(np.argmin(history)) >= patience
+
+
+def _count(examples: dict[str, Array]) -> int:
+    return len(next(iter(examples.values())))
+
+
+def _batch(examples: dict[str, Array], rows: Array, device: str) -> Batch:
+    return {name: torch.from_numpy(array[rows]).to(device) for name, array in examples.items()}
+
+
+@torch.no_grad()
+def _validate(network: nn.Module, loss: Loss, examples: dict[str, Array], batch_size: int, device: str) -> float:
+    torch.manual_seed(0)  # The same weight noise in every epoch, so that their losses compare.
+    parts = np.split(np.arange(_count(examples)), range(batch_size, _count(examples), batch_size))
+    return sum(float(loss(network, _batch(examples, rows, device))) * len(rows) for rows in parts) / _count(examples)
+
+
+def _save(
+    path: Path, network: nn.Module, optimizer: torch.optim.Optimizer, best: dict[str, Array], about: dict[str, Any]
+) -> None:
+    arrays = prefixed("current", export_weights(network)) | prefixed("best", best)
+    for index, state in optimizer.state_dict()["state"].items():
+        arrays |= prefixed(f"adam.{index}", {name: tensor.cpu().numpy() for name, tensor in state.items()})
+    write_archive(path, _KIND, _VERSION, arrays, about, overwrite=True)
+
+
+def _resume(
+    path: Path, network: nn.Module, optimizer: torch.optim.Optimizer, settings: dict[str, Any]
+) -> tuple[list[float], dict[str, Array]]:
+    arrays, about = read_archive(path, _KIND, _VERSION)
+    for name, value in settings.items():
+        if (was := about["settings"].get(name)) != value:
+            raise InputError(f"{path}: made with {name} = {was}, not {value}; repeat those settings, or delete it")
+    import_weights(network, section("current", arrays))
+    saved = optimizer.state_dict()
+    for index in saved["param_groups"][0]["params"]:
+        saved["state"][index] = {name: torch.tensor(array) for name, array in section(f"adam.{index}", arrays).items()}
+    optimizer.load_state_dict(saved)
+    _log.info("resuming from %s after epoch %d", path, len(about["history"]))
+    return about["history"], section("best", arrays)

@@ -1,0 +1,60 @@
+"""One coarse grid, shared by everything that varies slowly over the sky: local powers, gains and errors."""
+
+from functools import cache
+
+import numpy as np
+from scipy import fft
+
+from polarsky.sphere.harmonics import Array, Grid, gauss_grid
+
+CELLS = gauss_grid(32)
+
+
+def blur(cells: Array, width_degrees: float, hole_degrees: float = 0) -> Array:
+    """Average over a Gaussian of this deviation, leaving out a hole around each cell if one is given."""
+    by_order = np.moveaxis(fft.rfft(cells.reshape(-1, *CELLS.shape).astype(float)), (0, 2), (2, 0))
+    blurred = (_kernel(width_degrees, hole_degrees) @ np.ascontiguousarray(by_order).view(float)).view(complex)
+    return fft.irfft(np.moveaxis(blurred, (0, 2), (2, 0))).reshape(cells.shape)
+
+
+def spread(cells: Array, grid: Grid) -> Array:
+    """Interpolate onto a Gauss grid."""
+    rings, longitudes = _interpolation(grid)
+    return rings @ cells.astype(np.float32) @ longitudes.T
+
+
+def pool(maps: Array, grid: Grid) -> Array:
+    """Average the pixels of a Gauss grid around each cell, with the weights that `spread` uses."""
+    rings, longitudes = _interpolation(grid)
+    rings = rings * grid.ring_area[:, None].astype(np.float32)
+    return (rings / rings.sum(axis=0)).T @ (maps @ (longitudes / longitudes.sum(axis=0)))
+
+
+def sample(cells: Array, directions: Array) -> Array:
+    """Interpolate at unit vectors of shape (points, 3)."""
+    x, y, z = directions.T
+    rings, longitudes = _linear_weights(np.arctan2(np.hypot(x, y), z), np.arctan2(y, x))
+    return np.einsum("...px,px->...p", rings @ cells.astype(np.float32), longitudes)
+
+
+@cache
+def _kernel(width_degrees: float, hole_degrees: float) -> Array:
+    """(order, ring, ring): along a ring the average is a convolution, so a product of Fourier series."""
+    directions = CELLS.directions
+    angle = np.degrees(np.arccos(np.clip(np.einsum("ak,bxk->abx", directions[:, 0], directions), -1, 1)))
+    weights = np.exp(-0.5 * (angle / width_degrees) ** 2) * CELLS.area
+    if hole_degrees:
+        weights *= -np.expm1(-((angle / hole_degrees) ** 4))
+    return np.moveaxis(fft.rfft(weights / weights.sum(axis=(1, 2), keepdims=True)).real, 2, 0).copy()
+
+
+@cache
+def _interpolation(grid: Grid) -> tuple[Array, Array]:
+    return _linear_weights(grid.colatitude[:, 0], grid.longitude[0])
+
+
+def _linear_weights(colatitudes: Array, longitudes: Array) -> tuple[Array, Array]:
+    def weights(points: Array, nodes: Array, period: float | None) -> Array:
+        return np.array([np.interp(points, nodes, row, period=period) for row in np.eye(len(nodes))], np.float32).T
+
+    return weights(colatitudes, CELLS.colatitude[:, 0], None), weights(longitudes, CELLS.longitude[0], 2 * np.pi)

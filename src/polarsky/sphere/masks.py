@@ -1,0 +1,30 @@
+"""Masks: weights from 0 to 1 on one HEALPix grid."""
+
+import numpy as np
+
+from polarsky.sphere.cells import CELLS
+from polarsky.sphere.harmonics import Array, healpix_grid, smooth
+
+MASK_NSIDE = 64
+MASK_GRID = healpix_grid(MASK_NSIDE)
+
+
+def faintest_sky(brightness: Array, fraction: float) -> Array:
+    """The tapered mask of the faintest `fraction` of a positive map."""
+    blurred = smooth(np.log(brightness), MASK_GRID, fwhm_arcmin=600)
+    return taper((blurred <= np.quantile(blurred, fraction)).astype(float), fwhm_arcmin=480)
+
+
+def taper(binary: Array, fwhm_arcmin: float) -> Array:
+    """Soften the edges inwards, so that what was masked stays masked."""
+    return binary * np.sin(np.pi / 2 * np.clip(2 * smooth(binary, MASK_GRID, fwhm_arcmin) - 1, 0, 1)) ** 2
+
+
+def sky_fraction(mask: Array) -> float:
+    """The share of the full sky's modes that the power of a masked map is worth."""
+    return float(np.mean(mask**2) ** 2 / np.mean(mask**4))
+
+
+def power_weights(mask: Array) -> Array:
+    """The square of the mask on CELLS, which is what weighs a local power."""
+    return np.clip(smooth(mask, MASK_GRID, fwhm_arcmin=300, onto=CELLS), 0, 1) ** 2

@@ -1,0 +1,138 @@
+"""Train a cleaner on random Galaxies: its error models, then its network, then the calibration of every method."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from polarsky import __version__
+from polarsky.cleaning.blend import local_moments
+from polarsky.cleaning.cleaners import automatic_mask, ilc, linear_cleaning, with_network, without_network
+from polarsky.cleaning.error_model import error_tracers, fit_error_model
+from polarsky.cleaning.model import CleanerModel
+from polarsky.cleaning.network import GainNetwork, negative_log_likelihood, turn_sky
+from polarsky.errors import InputError
+from polarsky.inference.bandpowers import measure_bandpowers, weighted_window
+from polarsky.inference.calibration import Trial, fit_calibration, run_trial
+from polarsky.learning.training import Schedule, check_device, export_weights, train
+from polarsky.seeds import stream
+from polarsky.sphere.cells import CELLS
+from polarsky.sphere.harmonics import Array, scale
+from polarsky.sphere.masks import power_weights
+from polarsky.workflows.runner import run_tasks
+from polarsky.workflows.training_skies import TrainingSky, training_sky
+
+# The errors must hold outside the mask too, since the map covers the whole sky.
+_WEIGHT_OUTSIDE = 0.05
+_ERROR_MODEL_SKIES, _CELLS_A_SKY = 200, 200
+
+
+@dataclass(frozen=True)
+class SkyCounts:
+    """No sky serves two purposes."""
+
+    training: int = 1100
+    validation: int = 100
+    calibration: int = 300
+
+    def __post_init__(self) -> None:
+        for purpose, count in asdict(self).items():
+            if not 2 <= count <= 20_000:
+                raise InputError(f"{count} {purpose} skies were asked for; give from 2 to 20000")
+
+
+def train_cleaner(
+    work: Path,
+    seed: int = 1,
+    counts: SkyCounts = SkyCounts(),  # noqa: B008
+    schedule: Schedule = Schedule(),  # noqa: B008
+    device: str = "cpu",
+    workers: int = 1,
+) -> CleanerModel:
+    """The skies and the checkpoint are kept in `work`, so a run that was stopped goes on from there."""
+    check_device(device)
+    skies = _Skies(work, seed)
+    samples = list(
+        run_tasks(skies.error_samples, range(min(counts.training, _ERROR_MODEL_SKIES)), "error models", workers)
+    )
+    model = CleanerModel({method: _fit_errors([sky[method] for sky in samples]) for method in samples[0]})
+
+    training, validation = (
+        _stack(run_tasks(partial(skies.example, model, purpose), range(count), f"{purpose} skies", workers), count)
+        for purpose, count in (("training", counts.training), ("validation", counts.validation))
+    )
+    torch.manual_seed(stream(seed, "first weights").integers(2**63))
+    network, checkpoint = GainNetwork(), work / "checkpoint.safetensors"
+    history = train(network, negative_log_likelihood, turn_sky, training, validation, schedule, seed, checkpoint, device)
+    model = replace(model, network=export_weights(network))
+
+    trials = list(run_tasks(partial(skies.trials, model), range(counts.calibration), "calibration", workers))
+    calibrations = {method: fit_calibration([sky[method] for sky in trials]) for method in trials[0]}
+    about = {"polarsky": __version__, "seed": seed, "skies": asdict(counts), **asdict(schedule), "validation": history}
+    return replace(model, calibrations=calibrations, about=about)
+
+
+@dataclass(frozen=True)
+class _Skies:
+    """The work done on each sky, in whichever process."""
+
+    work: Path
+    seed: int
+
+    def error_samples(self, index: int) -> dict[str, tuple[Array, Array, Array]]:
+        """For nilc and linear: the tracers, the true error's power and a weight, in a few cells."""
+        sky, mask = self._load("training", index)
+        mask_weights, samples = power_weights(mask), {}
+        cells = stream(self.seed, "cells", index).choice(CELLS.size, _CELLS_A_SKY, replace=False)
+        for method, fit in (("nilc", None), ("linear", sky.fit)):
+            blend, gains = ilc(sky.channels, fit, mask_weights)
+            power = local_moments(scale(blend.cleaned_b(gains) - sky.cmb_b, 1 / blend.unit_uk)[None])[:, 0, 0]
+            maps = error_tracers(blend, gains), power, _loss_weights(mask_weights)
+            tracers, power, weights = (part.reshape(*part.shape[:-2], -1)[..., cells] for part in maps)
+            samples[method] = tracers, power, weights
+        return samples
+
+    def example(self, model: CleanerModel, purpose: str, index: int) -> dict[str, Array]:
+        sky, mask = self._load(purpose, index)
+        linear = linear_cleaning(sky.channels, sky.fit, power_weights(mask), model)
+        weights = _loss_weights(linear.mask_weights)[None].astype(np.float32)
+        return {"features": linear.features(), "targets": linear.targets(sky.cmb_b), "weights": weights}
+
+    def trials(self, model: CleanerModel, index: int) -> dict[str, Trial]:
+        sky, mask = self._load("calibration", index)
+        nilc, linear = (linear_cleaning(sky.channels, fit, power_weights(mask), model) for fit in (None, sky.fit))
+        bayes = with_network(linear, model, stream(self.seed, "weight samples", index))
+        trials = {}
+        for method, cleaning in (("nilc", without_network(nilc)), ("linear", without_network(linear)), ("bayes", bayes)):
+            window = weighted_window(cleaning.estimate, mask)
+            stated = measure_bandpowers(cleaning.estimate, window)
+            trials[method] = run_trial(stated, window, cleaning.estimate.b, sky.cmb_b)
+        return trials
+
+    def _load(self, purpose: str, index: int) -> tuple[TrainingSky, Array]:
+        sky = training_sky(self.work, self.seed, purpose, index)
+        share = stream(self.seed, f"{purpose} mask", index).triangular(0.35, 0.75, 0.97)
+        return sky, automatic_mask(sky.channels, share)
+
+
+def _loss_weights(mask_weights: Array) -> Array:
+    weights = (mask_weights + _WEIGHT_OUTSIDE) * CELLS.area
+    return weights / weights.sum()
+
+
+def _fit_errors(samples: list[tuple[Array, Array, Array]]) -> Array:
+    return fit_error_model(*(np.concatenate(parts, axis=-1) for parts in zip(*samples, strict=True)))
+
+
+def _stack(examples: Iterator[dict[str, Array]], count: int) -> dict[str, Array]:
+    """Fill the arrays as the examples come, since a list beside them would double the memory."""
+    stacked: dict[str, Array] = {}
+    for index, example in enumerate(examples):
+        for name, array in example.items():
+            if name not in stacked:
+                stacked[name] = np.empty((count, *array.shape), array.dtype)
+            stacked[name][index] = array
+    return stacked
