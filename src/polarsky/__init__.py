@@ -1,1 +1,37 @@
+"""Clean CMB polarization maps of Galactic foregrounds, and measure the tensor-to-scalar ratio r."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from polarsky.errors import InputError as InputError
+    from polarsky.inference.posterior import LensingPrior as LensingPrior
+    from polarsky.report.output import write_result as write_result
+    from polarsky.sky.instrument import Band as Band
+    from polarsky.sky.instrument import Instrument as Instrument
+    from polarsky.sphere.fits import read_map as read_map
+    from polarsky.sphere.maps import SkyMap as SkyMap
+    from polarsky.workflows.clean import clean as clean
+    from polarsky.workflows.simulate import simulate as simulate
+
+# Imported on first use, so that the command line starts at once.
+_HOMES = {
+    "Band": "sky.instrument",
+    "InputError": "errors",
+    "Instrument": "sky.instrument",
+    "LensingPrior": "inference.posterior",
+    "SkyMap": "sphere.maps",
+    "clean": "workflows.clean",
+    "read_map": "sphere.fits",
+    "simulate": "workflows.simulate",
+    "write_result": "report.output",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'polarsky' has no attribute {name!r}")
+    return getattr(import_module(f"polarsky.{_HOMES[name]}"), name)

@@ -1,4 +1,5 @@
-"""The names that users choose among. Kept apart so that the command line starts without NumPy."""
+"""The names that users meet. They are kept apart so that the command line starts without NumPy."""
 
 CLEANING_METHODS = ("bayes", "linear", "nilc")
 FRAMES = ("galactic", "equatorial", "ecliptic")
+RESULT_FILES = ("cleaned_b.fits", "cleaned_qu.fits", "used_mask.fits", "spectrum.ecsv", "result.json", "report.html")

@@ -69,10 +69,10 @@ def check_bands(instrument: Instrument) -> None:
         )
 
 
-def split_bands(alms: Array, instrument: Instrument) -> Channels:
-    """Recombine (band, 2, alm) in uK_CMB, with the beams divided out, up to WORKING_LMAX."""
+def split_bands(alms: Array, instrument: Instrument, pixel_windows: Array | float = 1.0) -> Channels:
+    """Recombine (band, 2, alm) in uK_CMB up to WORKING_LMAX, with the beams and these windows divided out."""
     check_bands(instrument)
-    noise = instrument.noise_power(WORKING_LMAX).T
+    noise = (instrument.noise_power(WORKING_LMAX) / pixel_windows**2).T
     laws = _laws(instrument.frequencies_ghz, _fit_dust_beta(alms, instrument.frequencies_ghz, noise[20]))
 
     basis, triangle = np.linalg.qr(laws[:, : MODELLED + 1] / np.sqrt(noise)[..., None], mode="complete")
@@ -121,7 +121,7 @@ def _fit_dust_beta(alms: Array, ghz: Array, noise: Array) -> float:
     grid, weights = gauss_grid(48), noise[:, None] ** -0.5
     maps = synthesize(scale(resize(alms, 47), fade(10, 47, 47)), grid, spin=2)
     samples = (maps * _off_plane(grid.colatitude) * np.sqrt(grid.area)).reshape(len(ghz), -1) * weights
-    root = np.linalg.qr(samples.T, mode="r").T
+    root = np.transpose(np.linalg.qr(samples.T, mode="r"))
 
     def misfit(beta: float) -> float:
         span = np.linalg.qr(_laws(ghz, beta)[:, :3] * weights)[0]
@@ -153,3 +153,17 @@ def foreground_risk(channels: Channels, grid: Grid) -> Array:
     leverage = np.sum(channels.response[20, :, :2] ** 2, axis=0) * np.array([0.035, 0.07]) ** 2
     variance = smooth(np.einsum("t,tqyx->yx", leverage, maps**2), coarse, fwhm_arcmin=240, onto=grid)
     return np.maximum(variance, 0).astype(np.float32)
+
+
+def quietest_noise(channels: Channels) -> float:
+    """The least power of any mix of the CMB-free channels at small scales off the plane, over the stated noise.
+
+    Foregrounds can only add to it, and reach few of the mixes, so it is 1 if the depths are right.
+    """
+    grid, window = gauss_grid(WORKING_LMAX + 1), 1 - fade(50, 80, WORKING_LMAX)
+    window *= fade(110, WORKING_LMAX, WORKING_LMAX)
+    weights = _off_plane(grid.colatitude) ** 2 * grid.area
+    maps = synthesize(scale(channels.free[2:], window), grid) * np.sqrt(weights / (2 * weights.sum()))
+    samples = maps.reshape(len(maps), -1)
+    white = (2 * np.arange(WORKING_LMAX + 1) + 1) @ window**2 / (4 * np.pi)
+    return float(np.linalg.eigvalsh(samples @ samples.T)[0] / white)

@@ -40,7 +40,9 @@ def ilc(channels: Channels, fit: FieldFit | None, mask_weights: Array) -> tuple[
     return blend, ilc_gains(blend, mask_weights, settings)
 
 
-def linear_cleaning(channels: Channels, fit: FieldFit | None, mask_weights: Array, model: CleanerModel) -> LinearCleaning:
+def linear_cleaning(
+    channels: Channels, fit: FieldFit | None, mask_weights: Array, model: CleanerModel
+) -> LinearCleaning:
     blend, gains = ilc(channels, fit, mask_weights)
     coefficients = model.error_models["nilc" if fit is None else "linear"]
     return LinearCleaning(blend, gains, error_power(coefficients, error_tracers(blend, gains)), mask_weights)

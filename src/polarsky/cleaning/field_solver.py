@@ -80,7 +80,9 @@ class Products:
 
     def forward(self, fields: Array) -> Array:
         changes = np.zeros((len(fields), CHANNELS, 2, *self.grid.shape), np.float32)
-        for change, field, template in zip(_CHANGES, synthesize(fields, self.grid).swapaxes(0, 1), self.maps, strict=True):
+        for change, field, template in zip(
+            _CHANGES, synthesize(fields, self.grid).swapaxes(0, 1), self.maps, strict=True
+        ):
             changes[:, change] += field[:, None] * template
         return analyze(changes, self.grid, self.grid.shape[0] - 1, spin=2)
 

@@ -41,7 +41,9 @@ def ilc_gains(blend: Blend, mask_weights: Array, settings: IlcSettings) -> Array
         array[:BUMP_SCALES] = np.tensordot(settings.bump_shares, array, 1)
 
     gains = []
-    for moments, weight, width, hole in zip(sums, weights, settings.widths_degrees, settings.holes_degrees, strict=True):
+    for moments, weight, width, hole in zip(
+        sums, weights, settings.widths_degrees, settings.holes_degrees, strict=True
+    ):
         local = np.moveaxis(blur(moments[:-1], width, hole), (0, 1), (2, 3))
         sky_share = -np.expm1(-(np.radians(width) ** 2) / 2)
         shrinkage = settings.shrinkage / (blur(weight, width, hole) * sky_share)

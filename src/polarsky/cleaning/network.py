@@ -24,14 +24,14 @@ class GainNetwork(nn.Module):
         super().__init__()
         self.read = FlipoutConv(FEATURES, WIDTHS[0], size=1)
         self.across_scales = FlipoutConv(len(NEEDLETS) * WIDTHS[0], WIDTHS[0], size=1)
-        self.unet = UNet(WIDTHS)
+        self.unet = UNet(WIDTHS, finest_size=1)
         self.write = FlipoutConv(WIDTHS[0], FIELD_REGRESSORS + 1, size=1, gain=0.05)
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """(example, scale, *cells, feature) to the changes of gain and the log of the change of error power."""
         maps = self.read(features * (1 + features * features / 16).rsqrt())
         maps = maps + self.across_scales(silu(maps).movedim(1, -2).flatten(-2))[:, None]
-        output = self.write(silu(self.unet(maps))).float()
+        output = self.write(silu(self.unet(maps)))
         return 0.25 * output[..., :-1], 5 * torch.tanh(output[..., -1] / 5)
 
 
@@ -39,9 +39,9 @@ def negative_log_likelihood(network: nn.Module, batch: Batch) -> Tensor:
     """Of the true error, for one sky. The error is linear in the gains, so its moments are all that it takes."""
     features, targets = batch["features"].float(), batch["targets"].float()
     changes, log_power = network(features)
-    moments = features[..., _SQUARE].unflatten(-1, (FIELD_REGRESSORS, FIELD_REGRESSORS))
-    added = (moments * changes[..., None, :]).sum(dim=-1) - 2 * targets[..., :-1]
-    power = targets[..., -1] + (changes * added).sum(dim=-1)
+    first, second = (changes @ torch.eye(FIELD_REGRESSORS, device=changes.device)[:, side] for side in PAIRS)
+    moments = features[..., : len(PAIRS[0])] * features.new_tensor(2 - (PAIRS[0] == PAIRS[1]))
+    power = targets[..., -1] - 2 * (changes * targets[..., :-1]).sum(dim=-1) + (first * second * moments).sum(dim=-1)
     by_cell = (power * torch.exp(-log_power) + log_power) / 2
     return _MODES_A_SCALE * (by_cell * batch["weights"]).sum() / len(features)
 
@@ -63,12 +63,3 @@ def sample_network(weights: dict[str, Array], features: Array, count: int, seed:
         inputs = torch.from_numpy(features).float()[None]
         changes, log_powers = zip(*(network(inputs) for _ in range(count)), strict=True)
     return torch.cat(changes).movedim(-1, 2).numpy(), torch.cat(log_powers).exp().numpy()
-
-
-def _square_index() -> list[int]:
-    index = np.zeros((FIELD_REGRESSORS, FIELD_REGRESSORS), int)
-    index[PAIRS] = index.T[PAIRS] = np.arange(len(PAIRS[0]))
-    return index.ravel().tolist()
-
-
-_SQUARE = _square_index()

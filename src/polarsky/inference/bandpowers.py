@@ -37,7 +37,7 @@ class Window:
     """Pseudo-C_l of scalar maps under one weight map. Building it is the costly part."""
 
     def __init__(self, weights: Array, flattening: Array) -> None:
-        """`weights` is on MASK_GRID. `flattening` is a filter that keeps loud multipoles from leaking into quiet ones."""
+        """`weights` is on MASK_GRID. The filter `flattening` keeps loud multipoles out of quiet ones."""
         self.weights, self.sky_fraction = weights, sky_fraction(weights)
         lmax = len(flattening) - 1
         self._filter = flattening * fade(EDGES[-1] - 1, lmax + 1, lmax)

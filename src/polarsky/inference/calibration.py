@@ -84,8 +84,12 @@ def calibrate(stated: Bandpowers, calibration: Calibration) -> CalibratedSpectru
 
 
 def fit_calibration(trials: Sequence[Trial]) -> Calibration:
-    cmb, error, cross = (np.array([vars(trial)[name] for trial in trials]) for name in ("cmb", "error", "error_times_cmb"))
-    noise, residual, modes = (np.array([vars(t.stated)[name] for t in trials]) for name in ("noise", "residual", "modes"))
+    cmb, error, cross = (
+        np.array([vars(trial)[name] for trial in trials]) for name in ("cmb", "error", "error_times_cmb")
+    )
+    noise, residual, modes = (
+        np.array([vars(t.stated)[name] for t in trials]) for name in ("noise", "residual", "modes")
+    )
     fractions = np.array([[trial.stated.sky_fraction] for trial in trials])
     total = noise + residual
     loss = np.average(-cross / cmb * fractions, axis=0, weights=modes * cmb / (total + 0.1 * cmb) / fractions**2)

@@ -11,7 +11,8 @@ from polarsky.inference.calibration import CalibratedSpectrum, Calibration
 from polarsky.inference.estimate import Estimate
 from polarsky.inference.peak_likelihood import peak_log_likelihood, peak_misfit
 from polarsky.inference.posterior import LensingPrior, Posterior
-from polarsky.sphere.harmonics import Array
+from polarsky.sky.cmb import cmb_power
+from polarsky.sphere.harmonics import lmax_of
 
 _LEAST_PROBABILITY = 0.002
 # A smaller turn of the polarization angle fakes an r of 1e-4 at most.
@@ -34,7 +35,9 @@ def check_spectrum_fit(spectrum: CalibratedSpectrum, posterior: Posterior, prior
     chi_squared = float(peak_misfit(spectrum, r, a_lens)[0] - 2 * prior.log_density(a_lens))
     freedom = len(spectrum.measured) - BUMP_BANDS - int(np.isinf(prior.deviation))
     probability = float(chdtrc(freedom, chi_squared))
-    finding = f"the band powers above l = 12 fit with chi-squared {chi_squared:.1f} for {freedom} (p = {probability:.2g})"
+    finding = (
+        f"the band powers above l = 12 fit with chi-squared {chi_squared:.1f} for {freedom} (p = {probability:.2g})"
+    )
     advice = "check the unit, the depths and the beams; for delensed maps, lower the prior on A_lens"
     return Check("spectrum_fit", probability > _LEAST_PROBABILITY, probability, finding, advice)
 
@@ -71,11 +74,11 @@ def check_polarization_angle(estimate: Estimate, window: Window) -> Check:
     return Check("polarization_angle", abs(degrees) < max(4 * deviation, _HARMLESS_DEGREES), degrees, finding, advice)
 
 
-def check_e_modes(estimate: Estimate, window: Window, expected_ee: Array) -> Check:
+def check_e_modes(estimate: Estimate, window: Window) -> Check:
     """The E-modes are known and loud, so they test the unit and the sign of U."""
     bands = slice(BUMP_BANDS + 3, None)
     errors = window.local_power(estimate.noise + estimate.residual, estimate.scale_spectra)[bands]
-    signal = (window.responses @ expected_ee)[bands]
+    signal = (window.responses @ cmb_power(0, 1, lmax_of(estimate.e))[0])[bands]
     weights = window.modes[bands] * (signal / (signal + errors)) ** 2
     ratio = float(np.average((window.power(window.weigh(estimate.e))[bands] - errors) / signal, weights=weights))
     finding = f"the cleaned EE power is {ratio:.3g} times that of the standard cosmology"

@@ -73,16 +73,16 @@ def map_posterior(log_likelihood: Callable[[Array, Array], Array], prior: Lensin
 
     ranges = np.array([[0, LARGEST_R], [0, LARGEST_A_LENS]])
     for _ in range(12):
-        r, a_lens = np.linspace(*ranges.T, 32).T
-        likely = evaluate(r, a_lens) > -_E_FOLDS
-        narrower = np.array([_span(r, likely.any(axis=1)), _span(a_lens, likely.any(axis=0))])
+        r, a_lens = np.linspace(ranges[:, 0], ranges[:, 1], 32).T
+        log_density = evaluate(r, a_lens)
+        narrower = np.array([_span(r, log_density.max(axis=1)), _span(a_lens, log_density.max(axis=0))])
         settled = np.all(np.diff(narrower) > 0.8 * np.diff(ranges))
         ranges = narrower
         if settled:
             break
     # Closer together at the low end, where a limit on r has its structure.
     r = ranges[0, 0] + np.linspace(0, 1, 160) ** 1.5 * (ranges[0, 1] - ranges[0, 0])
-    a_lens = np.linspace(*ranges[1], 48)
+    a_lens = np.linspace(ranges[1, 0], ranges[1, 1], 48)
     return Posterior(r, a_lens, np.exp(evaluate(r, a_lens)))
 
 
@@ -100,7 +100,7 @@ def density_level(density: Array, mass: float, cell_sizes: Array | float = 1.0) 
     return float(density.ravel()[order[np.searchsorted(enclosed, mass * enclosed[-1])]])
 
 
-def _span(grid: Array, inside: Array) -> tuple[float, float]:
-    """The range of the points inside, with a margin of two steps."""
-    first, last = np.flatnonzero(inside)[[0, -1]]
+def _span(grid: Array, log_density: Array) -> tuple[float, float]:
+    """The range of the likely points, with a margin of two steps."""
+    first, last = np.flatnonzero(log_density > -_E_FOLDS)[[0, -1]]
     return grid[max(first - 2, 0)], grid[min(last + 2, len(grid) - 1)]

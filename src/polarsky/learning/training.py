@@ -28,12 +28,15 @@ _WARM_UP = 0.03
 @dataclass(frozen=True)
 class Schedule:
     epochs: int = 30
-    patience: int = 8
+    patience: int = 12
     """Stop after this many epochs without a better validation loss."""
     batch_size: int = 4
     learning_rate: float = 4e-3
-    bfloat16: bool = False
-    """Faster on processors that have it in hardware, and much slower on others."""
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if not value > 0:
+                raise InputError(f"{name} is {value}; give a number above 0")
 
 
 def train(
@@ -57,7 +60,6 @@ def train(
     count = _count(training)
     settings = {**asdict(schedule), "seed": seed, "examples": count}
     history, best = _resume(checkpoint, network, optimizer, settings) if checkpoint.exists() else ([], {})
-    precision = torch.autocast(torch.device(device).type, torch.bfloat16, enabled=schedule.bfloat16)
     starts = range(0, count, schedule.batch_size)
     steps = schedule.epochs * len(starts)
 
@@ -69,15 +71,13 @@ def train(
             for step, start in enumerate(starts, len(history) * len(starts)):
                 optimizer.param_groups[0]["lr"] = schedule.learning_rate * _rate((step + 0.5) / steps)
                 batch = augment(_batch(training, order[start : start + schedule.batch_size], device))
-                with precision:
-                    objective = loss(network, batch) + divergence(network) / count
+                objective = loss(network, batch) + divergence(network) / count
                 optimizer.zero_grad()
-                objective.backward()  # type: ignore[no-untyped-call]
+                objective.backward()
                 nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
                 optimizer.step()
                 bar.update()
-            with precision:
-                history.append(_validate(network, loss, validation, schedule.batch_size, device))
+            history.append(_validate(network, loss, validation, schedule.batch_size, device))
             if history[-1] == min(history):
                 best = export_weights(network)
             bar.set_postfix(epoch=len(history), validation=f"{history[-1]:.1f}")

@@ -9,9 +9,9 @@ from polarsky.learning.flipout import FlipoutConv
 class UNet(nn.Module):
     """Keeps the shape of its input, which has widths[0] channels. Each further width halves the resolution."""
 
-    def __init__(self, widths: tuple[int, ...]) -> None:
+    def __init__(self, widths: tuple[int, ...], finest_size: int = 3) -> None:
         super().__init__()
-        self.skip = FlipoutConv(widths[0], widths[0], gain=0.5)
+        self.skip = FlipoutConv(widths[0], widths[0], finest_size, gain=0.5)
         self.deeper = _Descent(widths) if len(widths) > 1 else None
 
     def forward(self, maps: Tensor) -> Tensor:

@@ -29,6 +29,10 @@ class Band:
             if isinstance(value, bool) or not isinstance(value, int | float | np.number) or not low <= value <= high:
                 raise InputError(f"{key} is {value!r}; give a number from {low:g} to {high:g}")
 
+    @property
+    def label(self) -> str:
+        return f"band_{self.frequency_ghz:03g}GHz"
+
 
 @dataclass(frozen=True)
 class Instrument:

@@ -12,7 +12,9 @@ Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
 
-def run_tasks(work: Callable[[Task], Outcome], tasks: Sequence[Task], label: str, workers: int = 1) -> Iterator[Outcome]:
+def run_tasks(
+    work: Callable[[Task], Outcome], tasks: Sequence[Task], label: str, workers: int = 1
+) -> Iterator[Outcome]:
     """Yield `work(task)` in order, under a progress bar. More than one worker needs a picklable `work`."""
     bar = {"desc": label, "total": len(tasks), "unit": "sky", "delay": 2}
     if min(workers, len(tasks)) <= 1:

@@ -47,7 +47,7 @@ class SkyCounts:
 def train_cleaner(
     work: Path,
     seed: int = 1,
-    counts: SkyCounts = SkyCounts(),  # noqa: B008
+    counts: SkyCounts = SkyCounts(),
     schedule: Schedule = Schedule(),  # noqa: B008
     device: str = "cpu",
     workers: int = 1,
@@ -66,7 +66,9 @@ def train_cleaner(
     )
     torch.manual_seed(stream(seed, "first weights").integers(2**63))
     network, checkpoint = GainNetwork(), work / "checkpoint.safetensors"
-    history = train(network, negative_log_likelihood, turn_sky, training, validation, schedule, seed, checkpoint, device)
+    history = train(
+        network, negative_log_likelihood, turn_sky, training, validation, schedule, seed, checkpoint, device
+    )
     model = replace(model, network=export_weights(network))
 
     trials = list(run_tasks(partial(skies.trials, model), range(counts.calibration), "calibration", workers))
@@ -106,7 +108,11 @@ class _Skies:
         nilc, linear = (linear_cleaning(sky.channels, fit, power_weights(mask), model) for fit in (None, sky.fit))
         bayes = with_network(linear, model, stream(self.seed, "weight samples", index))
         trials = {}
-        for method, cleaning in (("nilc", without_network(nilc)), ("linear", without_network(linear)), ("bayes", bayes)):
+        for method, cleaning in (
+            ("nilc", without_network(nilc)),
+            ("linear", without_network(linear)),
+            ("bayes", bayes),
+        ):
             window = weighted_window(cleaning.estimate, mask)
             stated = measure_bandpowers(cleaning.estimate, window)
             trials[method] = run_trial(stated, window, cleaning.estimate.b, sky.cmb_b)

@@ -1,0 +1,43 @@
+"""A result as data: the band powers and the summary."""
+
+from dataclasses import asdict
+from typing import Any
+
+from astropy.table import Table
+
+from polarsky.inference.bandpowers import EDGES
+from polarsky.workflows.result import CleanResult
+
+FORMAT_VERSION = 1
+
+
+def spectrum_table(result: CleanResult) -> Table:
+    spectrum = result.spectrum
+    columns = {
+        "ell_min": (EDGES[:-1], None, "the band's first multipole"),
+        "ell_max": (EDGES[1:] - 1, None, "the band's last multipole"),
+        "bb": (spectrum.cmb, "uK2", "the CMB's C_l: (raw - noise - residual) / transfer"),
+        "bb_error": (spectrum.cmb_error(result.r.best, result.a_lens.best), "uK2", "its deviation at the best fit"),
+        "raw": (spectrum.measured, "uK2", "the cleaned map's C_l on the mask"),
+        "noise": (spectrum.noise, "uK2", "the instrument's noise in raw"),
+        "residual": (spectrum.residual, "uK2", "the foreground residual expected in raw"),
+        "transfer": (spectrum.transfer, None, "the share of the CMB's power that the cleaning keeps"),
+        "tensor": (spectrum.tensor, "uK2", "theory for r = 1, through the band's window"),
+        "lensing": (spectrum.lensing, "uK2", "theory for A_lens = 1, through the band's window"),
+        "modes": (spectrum.modes, None, "the effective number of modes"),
+    }
+    values, units, descriptions = zip(*columns.values(), strict=True)
+    meta = {"format_version": FORMAT_VERSION, "sky_fraction": spectrum.sky_fraction}
+    return Table(values, names=list(columns), units=units, descriptions=descriptions, meta=meta)
+
+
+def summary_table(result: CleanResult) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "r": asdict(result.r),
+        "a_lens": asdict(result.a_lens),
+        "trusted": result.trusted,
+        "checks": [asdict(check) for check in result.checks],
+        "sky_fraction": result.spectrum.sky_fraction,
+        "provenance": result.provenance,
+    }

@@ -1,0 +1,61 @@
+"""HEALPix maps that know their unit, beam, frame and ordering."""
+
+from dataclasses import dataclass, replace
+from math import isqrt
+
+import numpy as np
+from ducc0.healpix import Healpix_Base
+
+from polarsky.choices import FRAMES
+from polarsky.errors import InputError
+from polarsky.sphere.harmonics import Array
+
+# HEALPix marks a pixel without data by -1.6375e30.
+_UNSEEN_BEYOND = 1e29
+
+
+@dataclass(frozen=True, eq=False)
+class SkyMap:
+    """Full-sky fields by name, such as "Q" and "U". U follows the COSMO convention. None means not known."""
+
+    fields: dict[str, Array]
+    unit: str | None = None
+    frame: str | None = None
+    nested: bool = False
+    fwhm_arcmin: float | None = None
+    frequency_ghz: float | None = None
+    name: str = "the map"
+    """What messages call it."""
+
+    def __post_init__(self) -> None:
+        shapes = {np.shape(values) for values in self.fields.values()}
+        if len(shapes) != 1 or not self.nside or shapes != {(12 * self.nside**2,)}:
+            raise InputError(f"{self.name}: fields have shapes {sorted(shapes)}; give each 12 Nside^2 pixels")
+        if self.nested and self.nside & (self.nside - 1):
+            raise InputError(f"{self.name}: NESTED needs an Nside that is a power of 2, not {self.nside}; use RING")
+        if self.frame not in (*FRAMES, None):
+            raise InputError(f"{self.name}: the frame is {self.frame!r}; give {', '.join(FRAMES)}")
+
+    def __getitem__(self, field: str) -> Array:
+        if field not in self.fields:
+            raise InputError(f"{self.name}: has no {field}, only {', '.join(self.fields)}; give a map with {field}")
+        return self.fields[field]
+
+    @property
+    def nside(self) -> int:
+        return isqrt(np.size(next(iter(self.fields.values()))) // 12)
+
+    def in_ring_order(self) -> "SkyMap":
+        if not self.nested:
+            return self
+        order = Healpix_Base(self.nside, "NEST").ring2nest(np.arange(12 * self.nside**2))
+        return replace(self, fields={name: values[order] for name, values in self.fields.items()}, nested=False)
+
+    def pixels_at(self, directions: Array) -> Array:
+        """The pixels that hold these unit vectors."""
+        return Healpix_Base(self.nside, "NEST" if self.nested else "RING").vec2pix(directions)
+
+
+def without_data(values: Array) -> Array:
+    """Which pixels are NaN, infinite, UNSEEN or masked."""
+    return ~(np.abs(np.ma.filled(values, np.nan) if np.ma.isMaskedArray(values) else values) < _UNSEEN_BEYOND)

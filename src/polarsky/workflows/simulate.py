@@ -1,0 +1,89 @@
+"""Simulate an instrument's view of the CMB and the Galaxy."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from polarsky.errors import InputError
+from polarsky.files import check_writable, staged
+from polarsky.seeds import stream
+from polarsky.sky.cmb import cmb_power
+from polarsky.sky.galaxy import random_galaxy
+from polarsky.sky.instrument import Instrument, load_instrument
+from polarsky.sky.observing import observe
+from polarsky.sky.pysm import pysm_galaxy
+from polarsky.sphere.fits import write_map
+from polarsky.sphere.harmonics import Array, healpix_grid, lmax_of, random_alm, synthesize
+from polarsky.sphere.maps import SkyMap
+from polarsky.workflows.runner import run_tasks
+
+NSIDES = (64, 128, 256, 512)
+LARGEST_COUNT = 10_000
+TRUTH_FILE = Path("truth", "cmb.fits")
+
+
+@dataclass(frozen=True)
+class Simulation:
+    maps: list[SkyMap]
+    """One for each band."""
+    cmb: Array
+    """The true E and B, as (2, alm) in uK_CMB."""
+    settings: dict[str, float | int | str]
+
+    def write(self, folder: str | Path, overwrite: bool = False) -> None:
+        """One file for each band. The truth has a folder of its own, so that *.fits is what `clean` takes."""
+        cards = {key.upper(): (value, "") for key, value in self.settings.items()}
+        grid = healpix_grid(self.maps[0].nside)
+        fields = dict(zip("BQU", [synthesize(self.cmb[1], grid), *synthesize(self.cmb, grid, spin=2)], strict=True))
+        with staged(Path(folder), overwrite) as scratch:
+            for band in self.maps:
+                write_map(scratch / f"{band.name}.fits", band, cards)
+            (scratch / TRUTH_FILE.parent).mkdir()
+            cards["LMAX"] = lmax_of(self.cmb), "no beam and no pixel window"
+            write_map(scratch / TRUTH_FILE, SkyMap(fields, "uK_CMB", "galactic", fwhm_arcmin=0), cards)
+
+
+def simulate(
+    instrument: str | Path | Instrument,
+    r: float = 0.0,
+    a_lens: float = 1.0,
+    foregrounds: str = "galaxy",
+    seed: int = 0,
+    index: int = 0,
+    nside: int = 128,
+) -> Simulation:
+    """The `index`-th sky of this seed. `foregrounds` is "galaxy", a new random one for every sky, or PySM presets."""
+    instrument = load_instrument(instrument)
+    if nside not in NSIDES:
+        raise InputError(f"Nside is {nside}; give one of {', '.join(map(str, NSIDES))}")
+    lmax = 3 * max(nside, 128) // 2 - 1
+    cmb = random_alm(cmb_power(r, a_lens, lmax), stream(seed, "cmb", index))
+    presets = tuple(preset.strip() for preset in foregrounds.lower().split(","))
+    if presets == ("galaxy",):
+        galaxy = random_galaxy(instrument.frequencies_ghz, lmax, stream(seed, "galaxy", index))
+    else:
+        galaxy = pysm_galaxy(presets, tuple(instrument.frequencies_ghz), lmax)
+    maps = observe(cmb + galaxy.astype(np.complex128), instrument, nside, stream(seed, "noise", index))
+    return Simulation(maps, cmb, {"r": r, "a_lens": a_lens, "models": ",".join(presets), "seed": seed, "index": index})
+
+
+def simulate_files(
+    folder: Path, instrument: str | Path | Instrument, count: int, overwrite: bool, workers: int, **settings: Any
+) -> None:
+    """Write one sky into `folder`, or several into its sky_0000, sky_0001 and so on. `settings` go to `simulate`."""
+    if count > LARGEST_COUNT:
+        raise InputError(f"{count} skies were asked for; give {LARGEST_COUNT} or fewer, and more seeds")
+    instrument = load_instrument(instrument)
+    folders = [folder] if count == 1 else [folder / f"sky_{index:04d}" for index in range(count)]
+    names = [TRUTH_FILE, *(Path(f"{band.label}.fits") for band in instrument.bands)]
+    check_writable((sky / name for sky in folders for name in names), overwrite)
+    list(
+        run_tasks(partial(_write_sky, instrument, settings, overwrite), list(enumerate(folders)), "simulating", workers)
+    )
+
+
+def _write_sky(instrument: Instrument, settings: dict[str, Any], overwrite: bool, task: tuple[int, Path]) -> None:
+    simulate(instrument, index=task[0], **settings).write(task[1], overwrite)
