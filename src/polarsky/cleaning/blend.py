@@ -3,7 +3,7 @@
 The multiples are gains, with shape (scale, regressor, *CELLS.shape).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from polarsky.cleaning.channels import MODELLED, WORKING_LMAX, Channels
 from polarsky.cleaning.spectral_fields import FieldFit
 from polarsky.sphere.cells import blur, pool, spread
-from polarsky.sphere.harmonics import Array, mix, scale
+from polarsky.sphere.harmonics import Array, mix, scale, spectrum
 from polarsky.sphere.needlets import needlet_family
 
 NEEDLETS = needlet_family((3, 7, 13, 23, 40, 70, 120), WORKING_LMAX)
@@ -27,6 +27,8 @@ class Blend:
     noise_loadings: Array
     """(l, regressor + 1, source): how independent sources of unit noise enter the maps."""
     unit_uk: Array
+    leverages: Array
+    """(scale, 5): what the instrument's bands make of each change of law. See `_leverages`."""
 
     @cached_property
     def moments(self) -> Array:
@@ -73,7 +75,7 @@ def channel_blend(channels: Channels) -> Blend:
     loadings = np.tile(np.eye(len(maps)), (WORKING_LMAX + 1, 1, 1))
     loadings[:, -1, :MODELLED] = channels.noise_shares
     loadings[:, -1, -1] = np.sqrt(1 - np.sum(channels.noise_shares**2, axis=1))
-    return Blend(maps, loadings, channels.unit_uk)
+    return Blend(maps, loadings, channels.unit_uk, _leverages(channels))
 
 
 def field_blend(channels: Channels, fit: FieldFit) -> Blend:
@@ -84,14 +86,15 @@ def field_blend(channels: Channels, fit: FieldFit) -> Blend:
     """
     of_indices, of_carrier = fit.foregrounds[:2], fit.foregrounds[-1]
     leftovers = channels.free[2:MODELLED] - fit.foregrounds[:-1]
-    carried = np.linalg.solve(channels.response[:, :2, :2].swapaxes(1, 2), channels.response[:, -1, :2, None])
-    rest = of_carrier - mix(carried.swapaxes(1, 2), of_indices)
+    rest = of_carrier - mix(_carried(channels)[:, None], of_indices)
     base = channels.carrier - of_carrier - mix(fit.leftover_gains[:, None], leftovers)
 
-    plain = channel_blend(channels).noise_loadings
+    blend = channel_blend(channels)
+    plain = blend.noise_loadings
     loadings = np.concatenate([plain[:, :MODELLED], np.zeros_like(plain[:, :3]), plain[:, -1:]], axis=1)
     loadings[:, -1, 2:MODELLED] -= fit.leftover_gains
-    return Blend(np.concatenate([channels.free[:2], leftovers, of_indices, rest, base]), loadings, channels.unit_uk)
+    maps = np.concatenate([channels.free[:2], leftovers, of_indices, rest, base])
+    return replace(blend, maps=maps, noise_loadings=loadings)
 
 
 def local_moments(alms: Array, others: Array | None = None) -> Array:
@@ -104,6 +107,25 @@ def local_moments(alms: Array, others: Array | None = None) -> Array:
 def scale_means(by_degree: Array) -> Array:
     """Average over each scale's modes, along the first axis."""
     return np.tensordot([needlet.modes / needlet.modes.sum() for needlet in NEEDLETS], by_degree, 1)
+
+
+def _carried(channels: Channels) -> Array:
+    """(l, 2): what the carrier holds of channels 3 and 4 when only beta_d and beta_s vary."""
+    return np.linalg.solve(channels.response[:, :2, :2].swapaxes(1, 2), channels.response[:, -1, :2, None])[..., 0]
+
+
+def _leverages(channels: Channels) -> Array:
+    """Five ratios of power: the carrier's to channel 3's and to channel 4's; those channels' to the two
+    amplitudes', for typical changes of beta_d and beta_s; and the carrier's to dust's, for a change of
+    T_d that the channels take for one of those."""
+    carried, response = _carried(channels), channels.response
+    template_power, channel_power = (
+        spectrum(maps)[..., :20].sum(axis=(1, 2)) for maps in (channels.templates, channels.free[:2])
+    )
+    dust, synchrotron = np.sqrt(template_power / channel_power)
+    hidden = response[:, -1, 2] - np.sum(carried * response[:, :2, 2], axis=1)
+    seen = [0.03 * dust * response[:, 0, 0], 0.05 * synchrotron * response[:, 1, 1]]
+    return scale_means(np.column_stack([carried, *seen, dust * hidden]) ** 2)
 
 
 def _split(alms: Array) -> list[Array]:

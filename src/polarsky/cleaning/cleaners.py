@@ -7,13 +7,13 @@ import numpy as np
 from polarsky.cleaning.blend import NEEDLETS, Blend, channel_blend, field_blend
 from polarsky.cleaning.channels import Channels, foreground_risk
 from polarsky.cleaning.error_model import error_power, error_tracers
-from polarsky.cleaning.features import LinearCleaning
-from polarsky.cleaning.ilc import AFTER_FIELDS, NILC, ilc_gains
+from polarsky.cleaning.features import gain_unit, network_features
+from polarsky.cleaning.ilc import AFTER_FIELDS, NILC, Ilc, ilc_gains
 from polarsky.cleaning.model import CleanerModel
 from polarsky.cleaning.spectral_fields import FieldFit
 from polarsky.inference.estimate import Estimate
 from polarsky.sphere.harmonics import Array
-from polarsky.sphere.masks import MASK_GRID, faintest_sky
+from polarsky.sphere.masks import MASK_GRID, faintest_sky, power_weights
 
 DEFAULT_SKY_SHARE = 0.72
 _WEIGHT_SAMPLES = 16
@@ -34,30 +34,28 @@ def automatic_mask(channels: Channels, share: float = DEFAULT_SKY_SHARE) -> Arra
     return faintest_sky(risk + 0.1 * np.median(risk) + 1e-30, share)
 
 
-def ilc(channels: Channels, fit: FieldFit | None, mask_weights: Array) -> tuple[Blend, Array]:
-    """A blend and its gains: of the spectral fields if they are given, else of the bands alone."""
+def solve_ilc(channels: Channels, fit: FieldFit | None, mask: Array) -> Ilc:
+    """The ILC after the spectral fields if they are given, else of the bands alone."""
     blend, settings = (channel_blend(channels), NILC) if fit is None else (field_blend(channels, fit), AFTER_FIELDS)
-    return blend, ilc_gains(blend, mask_weights, settings)
+    mask_weights = power_weights(mask)
+    return Ilc(blend, ilc_gains(blend, mask_weights, settings), mask_weights)
 
 
-def linear_cleaning(
-    channels: Channels, fit: FieldFit | None, mask_weights: Array, model: CleanerModel
-) -> LinearCleaning:
-    blend, gains = ilc(channels, fit, mask_weights)
-    coefficients = model.error_models["nilc" if fit is None else "linear"]
-    return LinearCleaning(blend, gains, error_power(coefficients, error_tracers(blend, gains)), mask_weights)
-
-
-def without_network(linear: LinearCleaning) -> Cleaning:
-    return _cleaning(linear.blend, linear.gains[None], linear.error_power)
-
-
-def with_network(linear: LinearCleaning, model: CleanerModel, rng: np.random.Generator) -> Cleaning:
-    """PUREPath-B's Eqs. 5-8: the means, over draws of the weights, of the map and of its variance."""
+def finish(ilc: Ilc, method: str, model: CleanerModel, rng: np.random.Generator) -> Cleaning:
+    """Give the ILC its errors and, for bayes, let the network revise both."""
+    error = ilc_error(ilc, method, model)
+    if method != "bayes":
+        return _cleaning(ilc.blend, ilc.gains[None], error)
     from polarsky.cleaning.network import sample_network  # PyTorch takes a second or two to import.
 
-    changes, factors = sample_network(model.network, linear.features(), _WEIGHT_SAMPLES, int(rng.integers(2**63)))
-    return _cleaning(linear.blend, linear.gains + changes * linear.gain_unit, linear.error_power * factors.mean(axis=0))
+    features = network_features(ilc, error)
+    changes, factors = sample_network(model.network, features, _WEIGHT_SAMPLES, int(rng.integers(2**63)))
+    # PUREPath-B's Eqs. 5-8: the map and its aleatoric variance are means over the draws of the weights.
+    return _cleaning(ilc.blend, ilc.gains + changes * gain_unit(ilc.blend, error), error * factors.mean(axis=0))
+
+
+def ilc_error(ilc: Ilc, method: str, model: CleanerModel) -> Array:
+    return error_power(model.error_models["nilc" if method == "nilc" else "linear"], error_tracers(ilc))
 
 
 def _cleaning(blend: Blend, gain_samples: Array, error: Array) -> Cleaning:

@@ -1,12 +1,13 @@
 """The internal linear combination: gains that leave the least local power inside the mask."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from polarsky.cleaning.blend import BUMP_SCALES, NEEDLETS, Blend
+from polarsky.cleaning.blend import BUMP_SCALES, NEEDLETS, Blend, local_moments
 from polarsky.sphere.cells import blur
-from polarsky.sphere.harmonics import Array
+from polarsky.sphere.harmonics import Array, scale
 
 # Keeps the gains defined far from the mask.
 _WEIGHT_OUTSIDE = 1e-3
@@ -29,6 +30,26 @@ class IlcSettings:
 
 NILC = IlcSettings((70, 70, 70, 30, 20, 15, 12), (0, 0, 0, 14, 9, 7, 6), (1, 1, 1, 0, 0, 0, 0), 0.01)
 AFTER_FIELDS = IlcSettings((np.inf,) * 3 + (90, 45, 30, 25), (0, 0, 0, 14, 9, 7, 6), (0.3, 1, 1, 0.5, 0, 0, 0), 0.5)
+
+
+@dataclass(frozen=True)
+class Ilc:
+    blend: Blend
+    gains: Array
+    mask_weights: Array
+
+    @cached_property
+    def cleaned_b(self) -> Array:
+        return self.blend.cleaned_b(self.gains)
+
+    @cached_property
+    def result_moments(self) -> Array:
+        return self.moments_with(self.cleaned_b)
+
+    def moments_with(self, b_uk: Array) -> Array:
+        """(scale, regressor + 1, *cells): the local products of a field with the regressors, and with itself."""
+        alm = scale(b_uk, 1 / self.blend.unit_uk)[None]
+        return local_moments(np.concatenate([self.blend.maps[:-1, 1], alm]), alm)[:, :, 0]
 
 
 def ilc_gains(blend: Blend, mask_weights: Array, settings: IlcSettings) -> Array:

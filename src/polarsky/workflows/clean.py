@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from polarsky import __version__
 from polarsky.choices import CLEANING_METHODS, FRAMES
 from polarsky.cleaning.channels import check_bands, quietest_noise, split_bands
-from polarsky.cleaning.cleaners import automatic_mask, linear_cleaning, with_network, without_network
+from polarsky.cleaning.cleaners import automatic_mask, finish, solve_ilc
 from polarsky.cleaning.model import CleanerModel, load_model, shipped_model
 from polarsky.cleaning.spectral_fields import fit_spectral_fields
 from polarsky.errors import InputError
@@ -22,7 +22,7 @@ from polarsky.sky.instrument import Instrument, load_instrument
 from polarsky.sphere.fits import read_mask
 from polarsky.sphere.harmonics import Array
 from polarsky.sphere.maps import SkyMap
-from polarsky.sphere.masks import power_weights, resample_mask, sky_fraction, taper
+from polarsky.sphere.masks import resample_mask, sky_fraction, taper
 from polarsky.workflows.band_maps import BandHarmonics, band_harmonics
 from polarsky.workflows.result import CleanResult
 
@@ -90,8 +90,7 @@ def _clean_harmonics(
     mask = automatic_mask(channels) if mask is None else mask
     rng = stream(seed, "clean")
     fit = None if method == "nilc" else fit_spectral_fields(channels, rng)
-    linear = linear_cleaning(channels, fit, power_weights(mask), model)
-    cleaning = with_network(linear, model, rng) if method == "bayes" else without_network(linear)
+    cleaning = finish(solve_ilc(channels, fit, mask), method, model, rng)
     found = measure(cleaning.estimate, mask, model.calibrations[method], prior)
     checks = [check_noise_level(quietest_noise(channels)), *found.checks]
     return CleanResult(cleaning, mask, bands.frame, found.spectrum, found.posterior, checks, {})

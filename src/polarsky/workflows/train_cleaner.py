@@ -10,8 +10,9 @@ import torch
 
 from polarsky import __version__
 from polarsky.cleaning.blend import local_moments
-from polarsky.cleaning.cleaners import automatic_mask, ilc, linear_cleaning, with_network, without_network
+from polarsky.cleaning.cleaners import automatic_mask, finish, ilc_error, solve_ilc
 from polarsky.cleaning.error_model import error_tracers, fit_error_model
+from polarsky.cleaning.features import network_features, network_targets
 from polarsky.cleaning.model import CleanerModel
 from polarsky.cleaning.network import GainNetwork, negative_log_likelihood, turn_sky
 from polarsky.errors import InputError
@@ -21,13 +22,12 @@ from polarsky.learning.training import Schedule, check_device, export_weights, t
 from polarsky.seeds import stream
 from polarsky.sphere.cells import CELLS
 from polarsky.sphere.harmonics import Array, scale
-from polarsky.sphere.masks import power_weights
 from polarsky.workflows.runner import run_tasks
 from polarsky.workflows.training_skies import TrainingSky, training_sky
 
 # The errors must hold outside the mask too, since the map covers the whole sky.
 _WEIGHT_OUTSIDE = 0.05
-_ERROR_MODEL_SKIES, _CELLS_A_SKY = 200, 200
+_ERROR_MODEL_SKIES, _CELLS_A_SKY = 300, 200
 
 
 @dataclass(frozen=True)
@@ -87,35 +87,33 @@ class _Skies:
     def error_samples(self, index: int) -> dict[str, tuple[Array, Array, Array]]:
         """For nilc and linear: the tracers, the true error's power and a weight, in a few cells."""
         sky, mask = self._load("training", index)
-        mask_weights, samples = power_weights(mask), {}
-        cells = stream(self.seed, "cells", index).choice(CELLS.size, _CELLS_A_SKY, replace=False)
+        cells, samples = stream(self.seed, "cells", index).choice(CELLS.size, _CELLS_A_SKY, replace=False), {}
         for method, fit in (("nilc", None), ("linear", sky.fit)):
-            blend, gains = ilc(sky.channels, fit, mask_weights)
-            power = local_moments(scale(blend.cleaned_b(gains) - sky.cmb_b, 1 / blend.unit_uk)[None])[:, 0, 0]
-            maps = error_tracers(blend, gains), power, _loss_weights(mask_weights)
+            ilc = solve_ilc(sky.channels, fit, mask)
+            power = local_moments(scale(ilc.cleaned_b - sky.cmb_b, 1 / ilc.blend.unit_uk)[None])[:, 0, 0]
+            maps = error_tracers(ilc), power, _loss_weights(ilc.mask_weights)
             tracers, power, weights = (part.reshape(*part.shape[:-2], -1)[..., cells] for part in maps)
             samples[method] = tracers, power, weights
         return samples
 
     def example(self, model: CleanerModel, purpose: str, index: int) -> dict[str, Array]:
         sky, mask = self._load(purpose, index)
-        linear = linear_cleaning(sky.channels, sky.fit, power_weights(mask), model)
-        weights = _loss_weights(linear.mask_weights)[None].astype(np.float32)
-        return {"features": linear.features(), "targets": linear.targets(sky.cmb_b), "weights": weights}
+        ilc = solve_ilc(sky.channels, sky.fit, mask)
+        error = ilc_error(ilc, "linear", model)
+        return {
+            "features": network_features(ilc, error),
+            "targets": network_targets(ilc, error, sky.cmb_b),
+            "weights": _loss_weights(ilc.mask_weights)[None].astype(np.float32),
+        }
 
     def trials(self, model: CleanerModel, index: int) -> dict[str, Trial]:
         sky, mask = self._load("calibration", index)
-        nilc, linear = (linear_cleaning(sky.channels, fit, power_weights(mask), model) for fit in (None, sky.fit))
-        bayes = with_network(linear, model, stream(self.seed, "weight samples", index))
+        nilc, linear = (solve_ilc(sky.channels, fit, mask) for fit in (None, sky.fit))
         trials = {}
-        for method, cleaning in (
-            ("nilc", without_network(nilc)),
-            ("linear", without_network(linear)),
-            ("bayes", bayes),
-        ):
-            window = weighted_window(cleaning.estimate, mask)
-            stated = measure_bandpowers(cleaning.estimate, window)
-            trials[method] = run_trial(stated, window, cleaning.estimate.b, sky.cmb_b)
+        for method, ilc in (("nilc", nilc), ("linear", linear), ("bayes", linear)):
+            estimate = finish(ilc, method, model, stream(self.seed, "weight samples", index)).estimate
+            window = weighted_window(estimate, mask)
+            trials[method] = run_trial(measure_bandpowers(estimate, window), window, estimate.b, sky.cmb_b)
         return trials
 
     def _load(self, purpose: str, index: int) -> tuple[TrainingSky, Array]:

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+import torch
+
+from polarsky.cleaning.blend import FIELD_REGRESSORS, NEEDLETS
+from polarsky.cleaning.channels import WORKING_LMAX
+from polarsky.cleaning.cleaners import automatic_mask, ilc_error, solve_ilc
+from polarsky.cleaning.features import gain_unit, network_features, network_targets
+from polarsky.cleaning.model import shipped_model
+from polarsky.cleaning.network import negative_log_likelihood
+from polarsky.sphere.cells import CELLS, pool, spread
+from polarsky.sphere.harmonics import resize, scale
+
+
+def test_the_loss_from_moments_is_the_power_of_the_real_error(sky, channels, fit, rng):
+    ilc, truth = solve_ilc(channels, fit, automatic_mask(channels)), resize(sky.cmb[1], WORKING_LMAX)
+    error, needlet = ilc_error(ilc, "linear", shipped_model()), NEEDLETS[5]
+    # Changes of gain that are the same everywhere, which cells describe exactly.
+    change = rng.standard_normal((FIELD_REGRESSORS, 1, 1)) * np.median(
+        gain_unit(ilc.blend, error)[5], (1, 2), keepdims=True
+    )
+    outputs = torch.tensor(change / gain_unit(ilc.blend, error)).float().movedim(1, -1)[None]
+    weights = np.zeros(error.shape, np.float32)
+    weights[5] = ilc.mask_weights
+    examples = {
+        "features": network_features(ilc, error),
+        "targets": network_targets(ilc, error, truth),
+        "weights": weights,
+    }
+    batch = {name: torch.from_numpy(array)[None] for name, array in examples.items()}
+    changed, unchanged = (
+        negative_log_likelihood(lambda _, scaling=scaling: (scaling * outputs, torch.zeros(1)), batch)
+        for scaling in (1, 0)
+    )
+
+    before = needlet.split(scale(ilc.cleaned_b - truth, 1 / channels.unit_uk))
+    after = before - np.sum(
+        spread(change * np.ones(CELLS.shape), needlet.grid) * needlet.split(ilc.blend.maps[:-1, 1]), 0
+    )
+    powers = [np.sum(pool(maps**2, needlet.grid) / error[5] * weights[5]) for maps in (after, before)]
+    assert float(changed / unchanged) == pytest.approx(powers[0] / powers[1], rel=0.01)

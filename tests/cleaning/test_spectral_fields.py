@@ -1,0 +1,35 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from polarsky.cleaning.channels import WORKING_LMAX
+from polarsky.cleaning.field_solver import FIELD_LMAX, FIELDS, FieldModel
+from polarsky.cleaning.spectral_fields import fit_spectral_fields
+from polarsky.seeds import stream
+from polarsky.sphere.harmonics import degrees, multiplicity, random_alm, resize, scale, spectrum
+
+
+def test_the_products_have_their_adjoint(channels, rng):
+    products = FieldModel(channels).coarse
+    fields = random_alm(np.ones((1, len(FIELDS), FIELD_LMAX + 1)), rng).astype(np.complex64)
+    changes = random_alm(np.ones((1, 4, 2, FIELD_LMAX + 1)), rng).astype(np.complex64)
+
+    def dot(first, second):
+        return np.sum((first.conj() * second).real * multiplicity(FIELD_LMAX), dtype=float)
+
+    assert dot(products.forward(fields), changes) == pytest.approx(dot(fields, products.adjoint(changes)), rel=1e-3)
+
+
+def test_the_prediction_takes_out_most_of_the_carriers_foregrounds(sky, channels, fit):
+    foregrounds = channels.carrier[1] - scale(resize(sky.cmb[1], WORKING_LMAX), 1 / channels.unit_uk)
+    assert spectrum(foregrounds - fit.foregrounds[-1, 1])[2:40].sum() < 0.05 * spectrum(foregrounds)[2:40].sum()
+
+
+def test_a_mode_has_no_say_in_its_own_prediction(channels, fit, rng):
+    ell = degrees(WORKING_LMAX)
+    signal = random_alm(np.outer([0, 100], np.isin(np.arange(WORKING_LMAX + 1), (2, 4, 8))), rng).astype(np.complex64)
+    changed = fit_spectral_fields(replace(channels, carrier=channels.carrier + signal), stream(0, "fit"))
+    moved = np.abs(changed.foregrounds - fit.foregrounds)[-1, 1]
+    assert moved[ell % 2 == 0].max() < 1e-3
+    assert moved[ell % 2 == 1].max() > 0.1

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+import torch
+
+from polarsky import InputError
+from polarsky.learning.flipout import FlipoutConv
+from polarsky.learning.training import Schedule, check_device, train
+
+X = np.random.default_rng(0).standard_normal((32, 2, 2, 1)).astype(np.float32)
+
+
+def squared_error(network, batch):
+    return 50 * ((network(batch["x"]) - batch["y"]) ** 2).mean()
+
+
+def fit(checkpoint, schedule, augment=dict, validation_slope=2):
+    torch.manual_seed(0)
+    network = FlipoutConv(1, 1, size=1, gain=0.01)
+    training, validation = {"x": X, "y": 2 * X}, {"x": X[:8], "y": validation_slope * X[:8]}
+    return network, train(network, squared_error, augment, training, validation, schedule, 1, checkpoint)
+
+
+def test_it_learns(tmp_path):
+    network, _ = fit(tmp_path / "c", Schedule(epochs=12, learning_rate=0.1))
+    assert network.mean.item() == pytest.approx(2, abs=0.05)
+
+
+def test_a_killed_run_goes_on_as_if_it_had_not_stopped(tmp_path):
+    schedule, steps = Schedule(epochs=4, learning_rate=0.02), iter(range(20))
+
+    def dying(batch):
+        next(steps)
+        return batch
+
+    with pytest.raises(StopIteration):
+        fit(tmp_path / "killed", schedule, dying)
+    steps = iter(range(16))  # Enough only for the two epochs that are left.
+    (resumed, history), (whole, expected) = fit(tmp_path / "killed", schedule, dying), fit(tmp_path / "whole", schedule)
+    assert history == expected
+    assert resumed.mean.item() == whole.mean.item()
+
+
+def test_it_stops_early_and_keeps_the_best_weights(tmp_path):
+    network, history = fit(tmp_path / "c", Schedule(epochs=60, patience=3, learning_rate=0.01), validation_slope=0.5)
+    assert len(history) == np.argmin(history) + 4 < 60
+    assert network.mean.item() == pytest.approx(0.5, abs=0.06)
+
+
+def test_a_checkpoint_of_other_settings_is_refused(tmp_path):
+    fit(tmp_path / "c", Schedule(epochs=1))
+    with pytest.raises(InputError, match="epochs = 1, not 2"):
+        fit(tmp_path / "c", Schedule(epochs=2))
+
+
+@pytest.mark.parametrize("device", ["abacus", "cuda:99", "meta"])
+def test_a_missing_device_is_refused(device):
+    with pytest.raises(InputError, match=device):
+        check_device(device)

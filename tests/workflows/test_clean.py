@@ -1,0 +1,124 @@
+from dataclasses import replace
+
+import healpy as hp
+import numpy as np
+import pytest
+
+from polarsky import Band, InputError, Instrument, LensingPrior, SkyMap, clean, simulate
+from polarsky.sky.instrument import PRESETS
+from polarsky.sphere.frames import rotate_alm
+from polarsky.sphere.harmonics import analyze, gaussian_beam, healpix_grid, resize, scale, synthesize
+
+METHODS = ("nilc", "linear", "bayes")
+
+
+def as_output(b_alm):
+    return hp.alm2map(scale(resize(b_alm, 128), gaussian_beam(70, 128)), 64)
+
+
+def large_scale_error(result, sky):
+    return hp.anafast((result.b_map["B"] - as_output(sky.cmb[1])) * result.mask["MASK"], lmax=29) @ np.arange(1, 60, 2)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_r_is_recovered(results, method):
+    result = results[method]
+    assert result.trusted
+    assert 0 < result.r.low95 < 0.01 < result.r.high95 < 0.02
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_pixel_errors_are_the_size_of_the_real_ones(sky, results, method):
+    b_map, inside = results[method].b_map, results[method].mask["MASK"] > 0.5
+    assert np.std(((b_map["B"] - as_output(sky.cmb[1])) / b_map["SIGMA_TOTAL"])[inside]) == pytest.approx(1, abs=0.15)
+    assert np.allclose(b_map["SIGMA_TOTAL"], np.hypot(b_map["SIGMA_ALEATORIC"], b_map["SIGMA_EPISTEMIC"]))
+    assert b_map["SIGMA_EPISTEMIC"].any() == (method == "bayes")
+
+
+def test_each_method_improves_on_the_last(sky, results):
+    nilc, linear, bayes = (large_scale_error(results[method], sky) for method in METHODS)
+    assert nilc > linear > bayes
+
+
+def test_q_and_u_hold_the_e_modes(sky, results):
+    truth = synthesize(scale(resize(sky.cmb, 128), gaussian_beam(70, 128)), healpix_grid(64), spin=2)
+    inside = results["bayes"].mask["MASK"] > 0.5
+    assert np.std((results["bayes"].qu_map["Q"] - truth[0])[inside]) < 0.2 * np.std(truth[0])
+
+
+def test_the_signal_is_kept(sky, results):
+    louder = simulate("litebird-8", r=0.04, seed=404)
+    mask = results["bayes"].mask["MASK"]
+    change = (clean(louder.maps, "litebird-8").b_map["B"] - results["bayes"].b_map["B"]) * mask
+    expected = as_output(louder.cmb[1] - sky.cmb[1]) * mask
+    assert change @ expected / (expected @ expected) == pytest.approx(0.99, abs=0.03)
+
+
+def test_the_same_input_gives_the_same_output(sky, results):
+    again = clean(sky.maps[::-1], "litebird-8")
+    assert again.r == results["bayes"].r
+    assert np.array_equal(again.b_map["SIGMA_TOTAL"], results["bayes"].b_map["SIGMA_TOTAL"])
+
+
+def test_maps_in_another_frame_give_the_same_sky_in_that_frame(sky, results):
+    grid = healpix_grid(128)
+
+    def turned(band):
+        alm = analyze(np.array([band["Q"], band["U"]]), grid, 191, spin=2, iterations=3)
+        q, u = synthesize(rotate_alm(alm, "galactic", "equatorial"), grid, spin=2)
+        return replace(band, fields={"Q": q, "U": u}, frame=None)
+
+    maps, expected = [turned(band) for band in sky.maps], results["nilc"]
+    with pytest.raises(InputError, match="pass --frame"):
+        clean(maps, "litebird-8", method="nilc")
+    found = clean(maps, "litebird-8", method="nilc", frame="equatorial")
+    assert vars(found.r) == pytest.approx(vars(expected.r), rel=0.01)
+    rotator = hp.Rotator(coord=["G", "C"])
+    b = hp.alm2map(rotator.rotate_alm(hp.map2alm(expected.b_map["B"], lmax=128)), 64)
+    assert np.std(found.b_map["B"] - b) < 0.01 * np.std(b)
+    assert np.corrcoef(found.b_map["SIGMA_TOTAL"], rotator.rotate_map_pixel(expected.b_map["SIGMA_TOTAL"]))[0, 1] > 0.99
+
+
+def test_an_instrument_of_the_users_own_at_nside_64():
+    bands = tuple(Band(ghz, 5000 / ghz**0.9, depth) for ghz, depth in zip(
+        (30, 44, 70, 100, 143, 217, 353), (40, 25, 12, 6, 4, 7, 30), strict=True))  # fmt: skip
+    instrument = Instrument("mine", bands)
+    result = clean(simulate(instrument, r=0.02, seed=7, nside=64).maps, instrument)
+    assert result.trusted
+    assert 0 < result.r.low95 < 0.02 < result.r.high95
+
+
+def test_delensed_maps_need_their_prior():
+    maps = simulate("litebird", r=0, a_lens=0.2, seed=8).maps
+    assert not clean(maps, "litebird", method="linear").trusted
+    result = clean(maps, "litebird", method="linear", a_lens_prior=LensingPrior(1, np.inf))
+    assert result.trusted
+    assert result.a_lens.low95 < 0.2 < result.a_lens.high95 < 0.7
+
+
+def test_wrong_depths_a_wrong_unit_or_a_wrong_convention_are_not_trusted(sky):
+    shallow = Instrument(
+        "x", tuple(replace(b, depth_uk_arcmin=0.8 * b.depth_uk_arcmin) for b in PRESETS["litebird-8"].bands)
+    )
+    assert not clean(sky.maps, shallow, method="nilc").trusted
+    for unit in ("mK_CMB", "K_CMB", "uK_RJ"):
+        assert not clean([replace(band, unit=unit) for band in sky.maps], "litebird-8").trusted
+    flipped = [replace(band, fields={"Q": band["Q"], "U": -band["U"]}) for band in sky.maps]
+    assert not clean(flipped, "litebird-8", method="nilc").trusted
+
+
+def test_a_binary_mask_of_any_nside_serves_and_a_small_one_is_refused(sky):
+    height = np.abs(healpix_grid(32).directions[:, 2])
+    result = clean(sky.maps, "litebird-8", SkyMap({"MASK": 1.0 * (height > 0.4)}), "nilc")
+    assert result.spectrum.sky_fraction == pytest.approx(0.55, abs=0.05)
+    assert result.r.low95 < 0.01 < result.r.high95
+    with pytest.raises(InputError, match="20% or more"):
+        clean(sky.maps, "litebird-8", SkyMap({"MASK": 1.0 * (height > 0.9)}), "nilc")
+
+
+def test_the_default_beats_nilc_on_real_foregrounds(pysm_data):
+    sky = simulate("litebird-8", foregrounds="d1,s1", seed=11)
+    nilc, bayes = (clean(sky.maps, "litebird-8", method=method) for method in ("nilc", "bayes"))
+    assert large_scale_error(bayes, sky) < 0.6 * large_scale_error(nilc, sky)
+    assert bayes.trusted
+    assert bayes.r.high95 < 0.004
