@@ -1,4 +1,4 @@
-"""Clean CMB polarization maps of Galactic foregrounds, and measure the tensor-to-scalar ratio r."""
+"""Clean CMB polarization maps and measure the tensor-to-scalar ratio r, and grow realistic Galactic dust."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,27 +6,33 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from polarsky.dust.spectra import DustSpectra as DustSpectra
     from polarsky.errors import InputError as InputError
     from polarsky.inference.posterior import LensingPrior as LensingPrior
-    from polarsky.report.output import write_result as write_result
+    from polarsky.report.clean_output import write_result as write_result
     from polarsky.sky.instrument import Band as Band
     from polarsky.sky.instrument import Instrument as Instrument
     from polarsky.sphere.fits import read_map as read_map
     from polarsky.sphere.maps import SkyMap as SkyMap
     from polarsky.workflows.clean import clean as clean
+    from polarsky.workflows.grow_dust import grow_dust as grow_dust
+    from polarsky.workflows.grow_dust import grow_dust_patch as grow_dust_patch
     from polarsky.workflows.simulate import simulate as simulate
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
     "Band": "sky.instrument",
+    "DustSpectra": "dust.spectra",
     "InputError": "errors",
     "Instrument": "sky.instrument",
     "LensingPrior": "inference.posterior",
     "SkyMap": "sphere.maps",
     "clean": "workflows.clean",
+    "grow_dust": "workflows.grow_dust",
+    "grow_dust_patch": "workflows.grow_dust",
     "read_map": "sphere.fits",
     "simulate": "workflows.simulate",
-    "write_result": "report.output",
+    "write_result": "report.clean_output",
 }
 __all__ = list(_HOMES)
 

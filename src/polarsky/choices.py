@@ -1,5 +1,7 @@
 """The names that users meet. They are kept apart so that the command line starts without NumPy."""
 
 CLEANING_METHODS = ("bayes", "linear", "nilc")
+DUST_METHODS = ("filaments", "gaussian")
 FRAMES = ("galactic", "equatorial", "ecliptic")
 RESULT_FILES = ("cleaned_b.fits", "cleaned_qu.fits", "used_mask.fits", "spectrum.ecsv", "result.json", "report.html")
+VALIDATION_FILES = ("validation.json", "report.html")

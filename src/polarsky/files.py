@@ -39,6 +39,11 @@ def staged(folder: Path, overwrite: bool) -> Iterator[Path]:
         shutil.rmtree(scratch)
 
 
+def check_space(path: Path, size: float) -> None:
+    if size > (free := shutil.disk_usage(_nearest_existing(path)).free):
+        raise InputError(f"{path}: needs {size / 1e9:.1f} GB of disk and {free / 1e9:.1f} GB are free; choose another")
+
+
 def write_bytes(path: Path, content: bytes, overwrite: bool) -> None:
     with staged(path.parent, overwrite) as scratch:
         (scratch / path.name).write_bytes(content)

@@ -68,7 +68,7 @@ def test_a_truncated_file_is_named(tmp_path, compress, share):
         ("POLCCONV", "WMAP", "COSMO or IAU"),
         ("COORDSYS", "X", "G, C or E"),
         ("NSIDE", 32, "Nside 32 needs"),
-        ("NSIDE", 8192, "2048 or less"),
+        ("NSIDE", 8192, "4096 or less"),
         ("FREQ", "W band", "FREQ is 'W band'"),
         ("TUNIT3", "mK_CMB", "different units"),
         ("TTYPE2", "HITS", "column of Q"),

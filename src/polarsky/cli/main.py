@@ -6,17 +6,17 @@ import sys
 from collections.abc import Sequence
 
 from polarsky import __version__
-from polarsky.cli import clean, demo, simulate, train
+from polarsky.cli import clean, demo, dust, simulate, train, validate
 from polarsky.errors import InputError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
-        prog="polarsky", description="Clean CMB polarization maps, and measure the tensor-to-scalar ratio r."
+        prog="polarsky", description="Clean CMB polarization maps and measure r, and grow realistic dust."
     )
     parser.add_argument("--version", action="version", version=f"polarsky {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (demo, clean, simulate, train):
+    for command in (demo, clean, dust, simulate, train, validate):
         command.add_to(commands.add_parser)
     options = parser.parse_args(arguments)
     logging.basicConfig(format="%(message)s")

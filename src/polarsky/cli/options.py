@@ -39,3 +39,33 @@ def at_least(smallest: int) -> Callable[[str], int]:
         return int(text)
 
     return whole_number
+
+
+def add_device(parser: ArgumentParser) -> None:
+    parser.add_argument("--device", default="cpu", help="a PyTorch device such as cuda; default: cpu")
+
+
+def add_dust_source(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "source",
+        metavar="MAP",
+        help="a FITS file of I/Q/U or Q/U; or galaxy; or a preset such as d1, which PySM downloads",
+    )
+    parser.add_argument("--input-fwhm", type=float, metavar="ARCMIN", help="the input's beam; default: its FWHM")
+    parser.add_argument("--weights", type=Path, metavar="FILE", help="from 'train dust'; default: the shipped ones")
+
+
+def add_reference(parser: ArgumentParser, longitudes: tuple[float, float]) -> None:
+    """The options that go with a `reference` argument."""
+    parser.add_argument(
+        "--reference-fwhm", type=float, metavar="ARCMIN", help="the sharp map's beam; default: its FWHM"
+    )
+    parser.add_argument("--good", type=Path, metavar="FILE", help="a mask that is 0 where the sharp map is unsound")
+    parser.add_argument(
+        "--longitudes",
+        type=float,
+        nargs=2,
+        default=longitudes,
+        metavar=("FROM", "TO"),
+        help="take the patches from this range, in degrees; default: {:g} {:g}".format(*longitudes),
+    )

@@ -1,6 +1,7 @@
 """polarsky simulate"""
 
 from argparse import Namespace
+from pathlib import Path
 
 from polarsky.cli.options import AddParser, add_instrument, add_output, add_seed, add_workers, at_least
 
@@ -17,6 +18,7 @@ def add_to(add_parser: AddParser) -> None:
         metavar="galaxy|d1,s1",
         help="the built-in random Galaxy (default), or presets of PySM, which downloads their templates",
     )
+    parser.add_argument("--dust", type=Path, metavar="FILE", help="a Q/U map, as 'dust' writes, for the thermal dust")
     parser.add_argument("--nside", type=int, default=128, metavar="N", help="64 to 512; default: %(default)s")
     parser.add_argument("--count", type=at_least(1), default=1, metavar="N", help="how many skies; default: 1")
     add_seed(parser)
@@ -27,6 +29,6 @@ def add_to(add_parser: AddParser) -> None:
 def run(options: Namespace) -> None:
     from polarsky.workflows.simulate import simulate_files
 
-    settings = {name: getattr(options, name) for name in ("r", "a_lens", "foregrounds", "seed", "nside")}
+    settings = {name: getattr(options, name) for name in ("r", "a_lens", "foregrounds", "dust", "seed", "nside")}
     simulate_files(options.output, options.instrument, options.count, options.overwrite, options.workers, **settings)
     print(f"wrote {options.count} {'sky' if options.count == 1 else 'skies'} to {options.output}")

@@ -38,7 +38,8 @@ class FlipoutConv(nn.Module):
 
 
 def divergence(network: nn.Module) -> Tensor:
-    return torch.stack([layer.divergence() for layer in network.modules() if isinstance(layer, FlipoutConv)]).sum()
+    layers = (layer for layer in network.modules() if isinstance(layer, FlipoutConv))
+    return sum((layer.divergence() for layer in layers), torch.zeros(()))
 
 
 def _signs(maps: Tensor) -> Tensor:

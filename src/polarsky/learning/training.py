@@ -50,7 +50,7 @@ def train(
     checkpoint: Path,
     device: str = "cpu",
 ) -> list[float]:
-    """Minimise `loss`, a mean negative log likelihood for one example, plus the KL over the number of examples.
+    """Minimise `loss`, a mean over the batch, plus any Flipout layers' KL over the number of examples.
 
     Leaves the best weights in `network` and returns each epoch's validation loss. The checkpoint is
     written after every epoch, and a run that finds it goes on exactly as if it had not stopped.
@@ -80,7 +80,7 @@ def train(
             history.append(_validate(network, loss, validation, schedule.batch_size, device))
             if history[-1] == min(history):
                 best = export_weights(network)
-            bar.set_postfix(epoch=len(history), validation=f"{history[-1]:.1f}")
+            bar.set_postfix(epoch=len(history), validation=f"{history[-1]:.5g}")
             _save(checkpoint, network, optimizer, best, {"settings": settings, "history": history})
     import_weights(network.cpu(), best)
     return history

@@ -6,6 +6,8 @@ from scipy import constants
 from polarsky.sphere.harmonics import Array
 
 CMB_KELVIN = 2.7255
+# The mean law of polarized dust (Planck 2018 XI).
+PLANCK_DUST_BETA, PLANCK_DUST_KELVIN = 1.53, 19.6
 _KELVIN_PER_GHZ = constants.h * 1e9 / constants.k
 
 

@@ -11,21 +11,39 @@ import numpy as np
 from polarsky.sky.emission import modified_blackbody, power_law, rayleigh_jeans_to_cmb, spinning_dust
 from polarsky.sphere.harmonics import Array, Grid, analyze, fade, gauss_grid, gaussian_beam, random_alm, synthesize
 
-_DUST_PIVOT_GHZ = 353.0
+DUST_PIVOT_GHZ = 353.0
 _SYNCHROTRON_PIVOT_GHZ = 23.0
 _SLABS = 3
+# The range of the median polarized brightness of dust at its pivot, in uK_RJ, and its fraction in an ordered field.
+_DUST_MEDIANS, _INTRINSIC_FRACTION = (2.5, 8), 0.15
 
 
-def random_galaxy(frequencies_ghz: Array, lmax: int, rng: np.random.Generator) -> Array:
-    """E and B of one Galaxy in uK_CMB, before any beam, with shape (band, 2, alm)."""
+def random_galaxy(frequencies_ghz: Array, lmax: int, rng: np.random.Generator, dust_eb: Array | None = None) -> Array:
+    """E and B of one Galaxy in uK_CMB, before any beam, with shape (band, 2, alm).
+
+    `dust_eb`, in uK_RJ at DUST_PIVOT_GHZ, takes the place of its own dust. The laws are still its own.
+    """
     draw = _Draws(gauss_grid(lmax + 1), lmax, rng)
     ghz = frequencies_ghz[:, None, None].astype(np.float32)
     dust, synchrotron = _dust_and_synchrotron_shapes(draw)
+    if dust_eb is not None:
+        q, u = synthesize(dust_eb.astype(np.complex64), draw.grid, spin=2)
+        dust = q + 1j * u
     total = _thermal_dust(draw, ghz, dust) + _synchrotron(draw, ghz, synchrotron)
     if draw.chance(0.4):
         total += _spinning_dust(draw, ghz, dust)
     total *= rayleigh_jeans_to_cmb(ghz)
     return analyze(np.stack([total.real, total.imag], axis=1), draw.grid, lmax, spin=2)
+
+
+def random_dust(lmax: int, rng: np.random.Generator) -> Array:
+    """T, E and B of thermal dust alone, in uK_RJ at DUST_PIVOT_GHZ, before any beam."""
+    draw = _Draws(gauss_grid(lmax + 1), lmax, rng)
+    angles = _polarization(draw)
+    brightness = _dust_disc(draw)
+    brightness *= draw.log_uniform(*_DUST_MEDIANS) / _median(draw, brightness * angles)
+    qu = brightness * np.array([angles.real, angles.imag])
+    return np.array([analyze(brightness / _INTRINSIC_FRACTION, draw.grid, lmax), *analyze(qu, draw.grid, lmax, spin=2)])
 
 
 @dataclass(frozen=True)
@@ -58,10 +76,16 @@ def _dust_and_synchrotron_shapes(draw: _Draws) -> tuple[Array, Array]:
     """Q + iU of each at its pivot, in uK_RJ. They share a magnetic field in part."""
     angles = _polarization(draw)
     shared = draw.uniform(0.1, 0.7)
-    dust = _disc(draw, draw.uniform(2, 7), draw.uniform(0.9, 1.4), draw.uniform(0.4, 0.8)) * angles
+    dust = _dust_disc(draw) * angles
     synchrotron = _disc(draw, draw.uniform(3, 15), draw.uniform(0.5, 1), draw.uniform(0.3, 0.7))
     synchrotron = synchrotron * (shared * angles + (1 - shared) * _polarization(draw))
-    return _with_median(draw, dust, draw.log_uniform(2.5, 8)), _with_median(draw, synchrotron, draw.log_uniform(9, 32))
+    return _with_median(draw, dust, draw.log_uniform(*_DUST_MEDIANS)), _with_median(
+        draw, synchrotron, draw.log_uniform(9, 32)
+    )
+
+
+def _dust_disc(draw: _Draws) -> Array:
+    return _disc(draw, draw.uniform(2, 7), draw.uniform(0.9, 1.4), draw.uniform(0.4, 0.8))
 
 
 def _disc(draw: _Draws, thickness_degrees: float, steepness: float, clumping: float) -> Array:
@@ -89,7 +113,11 @@ def _polarization(draw: _Draws) -> Array:
 
 
 def _with_median(draw: _Draws, shape: Array, median: float) -> Array:
-    return shape * float(median / np.quantile(np.abs(shape), 0.5, weights=draw.grid.area, method="inverted_cdf"))
+    return shape * (median / _median(draw, shape))
+
+
+def _median(draw: _Draws, shape: Array) -> float:
+    return float(np.quantile(np.abs(shape), 0.5, weights=draw.grid.area, method="inverted_cdf"))
 
 
 def _thermal_dust(draw: _Draws, ghz: Array, shape: Array) -> Array:
@@ -112,10 +140,10 @@ def _dust_law(draw: _Draws, ghz: Array, shape: Array) -> Array:
     if draw.chance(0.2):
         beta += draw.log_uniform(0.01, 0.15) * draw.field(draw.uniform(-1, 0))
     kelvin = draw.uniform(17, 24) * np.exp(draw.log_uniform(0.02, 0.15) * warmth)
-    law = modified_blackbody(ghz, _DUST_PIVOT_GHZ, beta, kelvin)
+    law = modified_blackbody(ghz, DUST_PIVOT_GHZ, beta, kelvin)
     if draw.chance(0.35):  # A second, colder kind of grain flattens the law at low frequencies.
         cold = draw.uniform(0.05, 0.5) * np.exp(draw.log_uniform(0.01, 0.2) * draw.field(-2.5))
-        cold_law = modified_blackbody(ghz, _DUST_PIVOT_GHZ, beta - draw.uniform(-0.1, 0.3), kelvin / 2)
+        cold_law = modified_blackbody(ghz, DUST_PIVOT_GHZ, beta - draw.uniform(-0.1, 0.3), kelvin / 2)
         law = (1 - cold) * law + cold * cold_law
     return law
 

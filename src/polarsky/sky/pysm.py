@@ -1,8 +1,11 @@
 """Foregrounds from PySM's presets. PySM fetches their templates unless PYSM_LOCAL_DATA holds them."""
 
+import re
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
+from astropy import units
 
 from polarsky.errors import InputError
 from polarsky.sphere.harmonics import Array, analyze, healpix_grid
@@ -11,21 +14,41 @@ from polarsky.sphere.harmonics import Array, analyze, healpix_grid
 @lru_cache(maxsize=4)
 def pysm_galaxy(presets: tuple[str, ...], frequencies_ghz: tuple[float, ...], lmax: int) -> Array:
     """E and B in uK_CMB, before any beam, with shape (band, 2, alm)."""
+    sky = _sky(presets, lmax, "uK_CMB")
+    return np.array([_polarization(_emission(sky, ghz), lmax) for ghz in frequencies_ghz])
+
+
+def pysm_stokes(presets: tuple[str, ...], frequency_ghz: float, lmax: int) -> Array:
+    """T, E and B in uK_RJ, before any beam."""
+    sky = _sky(presets, lmax, "uK_RJ")
+    maps = _emission(sky, frequency_ghz)
+    return np.array([analyze(maps[0], healpix_grid(sky.nside), lmax, iterations=3), *_polarization(maps, lmax)])
+
+
+def _sky(presets: tuple[str, ...], lmax: int, unit: str) -> Any:
     try:
         import pysm3
-        from pysm3 import units
     except ImportError as error:
-        raise InputError("PySM's presets need PySM; install polarsky[pysm], or use the foregrounds 'galaxy'") from error
+        raise InputError("PySM's presets need PySM; install polarsky[pysm], or use the built-in 'galaxy'") from error
     for preset in presets:
-        if preset not in pysm3.sky.PRESET_MODELS or (preset.startswith("c") and not preset.startswith(("co", "cib"))):
+        if preset not in pysm3.sky.PRESET_MODELS or re.fullmatch(r"c\d+", preset):
             raise InputError(f"{preset!r} is not a foreground of PySM; give 'galaxy', or presets such as d1,s1")
-    nside = 2 ** int(np.ceil(np.log2((lmax + 1) / 3)))
     try:
-        sky = pysm3.Sky(nside=nside, preset_strings=list(presets), output_unit="uK_CMB")
+        return pysm3.Sky(nside=_nside(lmax), preset_strings=list(presets), output_unit=unit)
     except OSError as error:
         raise InputError(
             f"PySM cannot get the templates of {','.join(presets)}; go online, or point PYSM_LOCAL_DATA at a copy"
         ) from error
+
+
+def _emission(sky: Any, ghz: float) -> Array:
     # At exactly 545 GHz, their reference for intensity, d0 to d4 skip the scaling of Q and U.
-    maps = (sky.get_emission((ghz + 1e-6 * (ghz == 545)) * units.GHz).value[1:] for ghz in frequencies_ghz)
-    return np.array([analyze(qu.astype(float), healpix_grid(nside), lmax, spin=2, iterations=3) for qu in maps])
+    return sky.get_emission((ghz + 1e-6 * (ghz == 545)) * units.GHz).value.astype(float)
+
+
+def _polarization(iqu: Array, lmax: int) -> Array:
+    return analyze(iqu[1:], healpix_grid(_nside(lmax)), lmax, spin=2, iterations=3)
+
+
+def _nside(lmax: int) -> int:
+    return 2 ** int(np.ceil(np.log2((lmax + 1) / 3)))

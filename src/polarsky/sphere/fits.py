@@ -16,7 +16,7 @@ from polarsky.errors import InputError
 from polarsky.sphere.harmonics import Array
 from polarsky.sphere.maps import SkyMap, without_data
 
-LARGEST_NSIDE = 2048
+LARGEST_NSIDE = 4096
 _FRAME_CODES = {"galactic": "G", "equatorial": "C", "ecliptic": "E"}
 _FRAME_SPELLINGS = {
     "galactic": "G|GAL|GALACTIC",
@@ -27,8 +27,12 @@ _STOKES_COLUMN = "(STOKES)?{}(STOKES|POLARI[SZ]ATION|POL|MAP)?"
 
 
 def read_map(path: str | Path, stokes: str = "QU") -> SkyMap:
-    """Read these Stokes parameters, found by their column names, in the COSMO convention."""
+    """Read these Stokes parameters, found by their column names, in the COSMO convention.
+
+    A lower-case letter is read only if the file has it.
+    """
     with _healpix_table(path) as (table, header):
+        stokes = "".join(field.upper() for field in stokes if field.isupper() or _named(table, field.upper()))
         columns = {field: _stokes_column(table, field) for field in stokes}
         units = {(column.unit or header.get("BUNIT") or "").strip() or None for column in columns.values()}
         if len(units) > 1:
@@ -98,9 +102,15 @@ def _healpix_table(path: str | Path) -> Iterator[tuple[fits.BinTableHDU, fits.He
         raise InputError(f"{path}: truncated, damaged or not FITS; copy or write the map again") from error
 
 
-def _stokes_column(table: fits.BinTableHDU, field: str) -> fits.Column:
+def _named(table: fits.BinTableHDU, field: str) -> list[fits.Column]:
     pattern = _STOKES_COLUMN.format(field) + ("|T|TEMPERATURE" if field == "I" else "")
-    found = [column for column in table.columns if re.fullmatch(pattern, re.sub("[^A-Z0-9]", "", column.name.upper()))]
+    return [column for column in table.columns if re.fullmatch(pattern, re.sub("[^A-Z0-9]", "", column.name.upper()))]
+
+
+def _stokes_column(table: fits.BinTableHDU, field: str) -> fits.Column:
+    found = _named(table, field)
+    if field == "I" and not found and len(table.columns) == 1:
+        return table.columns[0]
     if len(found) != 1:
         raise InputError(f"needs one column of {field} among {', '.join(table.columns.names)}; name it {field}_STOKES")
     return found[0]

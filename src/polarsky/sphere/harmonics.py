@@ -48,11 +48,15 @@ class Grid:
     @property
     def directions(self) -> Array:
         """Unit vectors, with shape (*shape, 3)."""
-        theta, phi = self.colatitude, self.longitude
-        return np.stack([np.sin(theta) * np.cos(phi), np.sin(theta) * np.sin(phi), np.cos(theta)], axis=-1)
+        return unit_vectors(self.colatitude, self.longitude)
 
     def _by_pixel(self, by_ring: Array) -> Array:
         return np.repeat(by_ring, self.rings["nphi"].astype(int)).reshape(self.shape)
+
+
+def unit_vectors(colatitude: Array, longitude: Array) -> Array:
+    radius = np.sin(colatitude)
+    return np.stack([radius * np.cos(longitude), radius * np.sin(longitude), np.cos(colatitude)], axis=-1)
 
 
 @cache

@@ -1,5 +1,6 @@
 """Simulate an instrument's view of the CMB and the Galaxy."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from polarsky.errors import InputError
 from polarsky.files import check_writable, staged
 from polarsky.seeds import stream
 from polarsky.sky.cmb import cmb_power
+from polarsky.sky.dust_template import dust_template, uniform_dust
 from polarsky.sky.galaxy import random_galaxy
 from polarsky.sky.instrument import Instrument, load_instrument
 from polarsky.sky.observing import observe
@@ -54,18 +56,28 @@ def simulate(
     seed: int = 0,
     index: int = 0,
     nside: int = 128,
+    dust: SkyMap | str | Path | None = None,
 ) -> Simulation:
-    """The `index`-th sky of this seed. `foregrounds` is "galaxy", a new random one for every sky, or PySM presets."""
+    """The `index`-th sky of this seed. `foregrounds` is "galaxy", a new random one for every sky, or PySM presets.
+
+    `dust` is a Q/U map to use as the thermal dust. The Galaxy scales it by laws that vary over the sky;
+    beside PySM's presets it has one uniform law.
+    """
     instrument = load_instrument(instrument)
     if nside not in NSIDES:
         raise InputError(f"Nside is {nside}; give one of {', '.join(map(str, NSIDES))}")
     lmax = 3 * max(nside, 128) // 2 - 1
     cmb = random_alm(cmb_power(r, a_lens, lmax), stream(seed, "cmb", index))
     presets = tuple(preset.strip() for preset in foregrounds.lower().split(","))
+    if dust is not None and (theirs := [preset for preset in presets if re.fullmatch(r"d\d+", preset)]):
+        raise InputError(f"both a dust map and PySM's dust {theirs[0]} were given; drop one of them")
+    dust_eb = None if dust is None else dust_template(dust, lmax)
     if presets == ("galaxy",):
-        galaxy = random_galaxy(instrument.frequencies_ghz, lmax, stream(seed, "galaxy", index))
+        galaxy = random_galaxy(instrument.frequencies_ghz, lmax, stream(seed, "galaxy", index), dust_eb)
     else:
         galaxy = pysm_galaxy(presets, tuple(instrument.frequencies_ghz), lmax)
+        if dust_eb is not None:
+            galaxy = galaxy + uniform_dust(dust_eb, instrument.frequencies_ghz)
     maps = observe(cmb + galaxy.astype(np.complex128), instrument, nside, stream(seed, "noise", index))
     return Simulation(maps, cmb, {"r": r, "a_lens": a_lens, "models": ",".join(presets), "seed": seed, "index": index})
 

@@ -8,7 +8,9 @@ import numpy as np
 from polarsky.choices import RESULT_FILES
 from polarsky.cleaning.channels import OUTPUT_LMAX
 from polarsky.files import staged
-from polarsky.report.page import render_report
+from polarsky.report.clean_figures import draw_maps, draw_posterior, draw_spectrum
+from polarsky.report.page import render
+from polarsky.report.summary import describe, describe_r
 from polarsky.report.tables import FORMAT_VERSION, spectrum_table, summary_table
 from polarsky.sphere.fits import write_map
 from polarsky.workflows.result import CleanResult
@@ -29,4 +31,16 @@ def write_result(result: CleanResult, folder: str | Path, overwrite: bool = Fals
         write_map(mask, result.mask, version)
         spectrum_table(result).write(spectrum)
         summary.write_text(json.dumps(summary_table(result), indent=2, default=np.generic.item) + "\n")
-        report.write_text(render_report(result, true_r), encoding="utf-8", errors="replace")
+        report.write_bytes(render_report(result, true_r))
+
+
+def render_report(result: CleanResult, true_r: float | None = None) -> bytes:
+    return render(
+        "clean.html",
+        {"posterior": draw_posterior(result, true_r), "spectrum": draw_spectrum(result), "maps": draw_maps(result)},
+        result=result,
+        true_r=true_r,
+        headline=describe_r(result.r),
+        lensing=describe("A_lens", result.a_lens),
+        bands=spectrum_table(result),
+    )

@@ -1,0 +1,1 @@
+"""From a blurred dust map to a sharp one."""

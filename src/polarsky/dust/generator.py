@@ -1,0 +1,111 @@
+"""The network that grows one octave of log intensity from the coarser ones. The same weights serve every octave."""
+
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from polarsky.dust.images import blurred, edge_mismatch, filtered, gradient, wavevectors
+from polarsky.dust.octaves import PIXEL_FILL, known_window, octave_window
+
+# The edge of an image is spoilt to about this many pixels.
+MARGIN = 14
+# Training sees octaves 0 to 4. Others are taken to be like the nearest of those.
+_OCTAVES = 5
+_HARMONICS, _WIDTH, _KNOTS = 5, 16, 8
+_CONTEXT = 8
+
+
+class OctaveGenerator(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        inputs = _CONTEXT + _HARMONICS + 2
+        self.layers = nn.ModuleList(
+            nn.Conv2d(channels, _WIDTH, size, padding=size // 2 * dilation, dilation=dilation)
+            for channels, size, dilation in ((inputs, 1, 1), (_WIDTH, 3, 1), (_WIDTH, 3, 2), (_WIDTH, 3, 1))
+        )
+        self.read_out = nn.Conv2d(_WIDTH, 3, 1)
+        self.read_out.weight.data *= 0.1
+        nn.init.zeros_(self.read_out.bias)  # type: ignore[arg-type]
+        self.octave_biases = nn.Parameter(torch.zeros(_OCTAVES, len(self.layers), _WIDTH))
+        self.octave_spectra = nn.Parameter(torch.zeros(_OCTAVES, _KNOTS))
+        self.angular_profile = nn.Parameter(1 / (1 + 1.5 * torch.arange(_HARMONICS + 1)))
+
+    def forward(self, known: Tensor, noise: Tensor, octave: float, open_ended: bool = False) -> Tensor:
+        """The next octave of `known`, which is log intensity over the sky's median on that octave's pixels.
+
+        `noise` is white, with shape (batch, 2, rows, columns). An open-ended octave runs on to the
+        pixel scale, and so stands in for all the finer ones.
+        """
+        with torch.no_grad():
+            context, amplitude, heading = _read(known, noise[:, 1])
+            steered = _steer(noise[:, 0], heading)
+        nearness = known.new_tensor([np.interp(octave, range(_OCTAVES), row) for row in np.eye(_OCTAVES)])
+        maps = torch.stack([*context, *steered, noise[:, 1]], dim=-1).permute(0, 3, 1, 2)
+        for depth, (layer, bias) in enumerate(
+            zip(self.layers, torch.tensordot(nearness, self.octave_biases, 1), strict=True)
+        ):
+            change = nn.functional.silu(layer(maps) + bias[:, None, None])
+            maps = 3 * change if depth == 0 else maps + change
+        shape, streaks, log_gain = self.read_out(maps).unbind(dim=1)
+        streaks = (1 + streaks) * torch.tensordot(self.angular_profile, torch.stack(steered), 1)
+        raw = amplitude * (2 * shape + streaks) * torch.exp(3 * torch.tanh(log_gain / 3))
+        knots, window = (array.to(known.device) for array in _band(*known.shape[-2:], open_ended))
+        detail = filtered(raw, window * torch.exp(knots @ (nearness @ self.octave_spectra)))
+        # Structure in the log adds light. Taking that off keeps the flux that the coarser octaves fixed.
+        return detail - blurred(torch.expm1(detail.clamp(max=8)) - detail, 4.0).clamp(min=0).log1p()
+
+
+def _read(known: Tensor, noise: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
+    """Maps that describe the known sky; the amplitude of its finest scales; and the doubled angle of its gradients."""
+    periodic = known - edge_mismatch(known)
+    fine = periodic - blurred(periodic, 2.0)
+    coarse = periodic - fine - blurred(periodic, 4.0)
+    wide = blurred(fine**2, 5.0).clamp(min=0) + 1e-10
+    amplitude = (0.5 * blurred(fine**2, 2.5).clamp(min=0) + 0.5 * wide).sqrt()
+    slopes = (gradient(0.3 * known + 0.7 * fine) / amplitude) ** 2
+    across, down, total = blurred(torch.stack([slopes.real, slopes.imag, slopes.abs()]), 4.5)
+    alignment = torch.complex(across, down) / (total.abs() + 1e-6)
+    # Filaments follow the isophotes only loosely. The scatter also picks a direction where they give none.
+    scatter = blurred(torch.stack([noise, noise.flip(-1, -2)]), 8.0) * 5
+    heading = alignment + torch.complex(scatter[0], scatter[1])
+    heading = heading / (heading.abs() ** 2 + 0.01).sqrt()
+    context = [
+        fine / amplitude,
+        (fine - blurred(fine, 1.5)) / amplitude * 2,
+        torch.asinh(coarse / amplitude) / 2,
+        slopes.abs().sqrt().log1p(),
+        2 * alignment.abs() - 1,
+        (amplitude.log() + 3.5).clamp(-3, 3),
+        (amplitude**2 / wide).log(),
+        known.clamp(-4, 6) / 2,
+    ]
+    return context, amplitude, heading
+
+
+def _steer(noise: Tensor, heading: Tensor) -> list[Tensor]:
+    """Angular harmonics of the noise about the heading. Their sum is noise smeared along the isophotes."""
+    modes, turn = torch.fft.fft2(noise), torch.ones_like(heading)
+    harmonics = []
+    for window in _harmonic_windows(*noise.shape[-2:]).to(noise.device):
+        harmonics.append((torch.fft.ifft2(modes * window) * turn).real)
+        turn = turn * heading.conj()
+    return harmonics
+
+
+@lru_cache(maxsize=8)
+def _harmonic_windows(rows: int, columns: int) -> Tensor:
+    waves = wavevectors(rows, columns)
+    radial = octave_window(np.abs(waves), PIXEL_FILL * 1.1) / (np.abs(waves) + 0.1)
+    orders = 2 * np.arange(_HARMONICS + 1)[:, None, None]
+    return torch.tensor(radial / np.sqrt(np.mean(radial**2)) * np.exp(1j * orders * np.angle(waves))).to(torch.complex64)
+
+
+@lru_cache(maxsize=8)
+def _band(rows: int, columns: int, open_ended: bool) -> tuple[Tensor, Tensor]:
+    """Each mode's share in the knots of the learnt spectrum, and the octave's window."""
+    radius = np.abs(wavevectors(rows, columns))
+    knots = np.stack([np.interp(radius, np.linspace(0.22, 0.8, _KNOTS), row) for row in np.eye(_KNOTS)], axis=-1)
+    window = np.sqrt(1 - known_window(radius, PIXEL_FILL / 2) ** 2) if open_ended else octave_window(radius, PIXEL_FILL)
+    return torch.tensor(knots).float(), torch.tensor(window).float()

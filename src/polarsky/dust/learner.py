@@ -1,0 +1,76 @@
+"""Train the generator on patches: plain arrays in, weights out."""
+
+import torch
+from torch import Tensor, nn
+
+from polarsky.dust.generator import OctaveGenerator
+from polarsky.dust.images import blurred, refined, trimmed
+from polarsky.dust.statistics import FINE_BEAM, texture
+from polarsky.learning.training import Batch
+
+# A patch of the input has START_SIZE pixels of 60'. Three octaves, each trimmed of its edges, bring
+# it to TARGET_SIZE pixels of 7.5'.
+START_SIZE, TARGET_SIZE = 40, 144
+_TRIMS = (8, 16, 24)
+_GROUP_WEIGHTS = {"power": 2.0, "tails": 1.5, "minkowski": 1.5, "coherence": 1.5, "scattering": 1.5}
+# The pull of the running mean error, which settles the averages more finely than single patches can.
+_BIAS_WEIGHT, _BIAS_MEMORY = 2.0, 0.95
+
+
+class Learner(nn.Module):
+    """The generator with the state of its loss."""
+
+    spreads: Tensor
+    weights: Tensor
+    bias: Tensor
+
+    def __init__(self, real_patches: Tensor) -> None:
+        super().__init__()
+        self.generator = OctaveGenerator()
+        groups = texture(real_patches)
+        spreads = torch.cat(list(groups.values()), dim=1).std(dim=0)
+        weights = [torch.full(group.shape[1:], _GROUP_WEIGHTS[name] / group.shape[1]) for name, group in groups.items()]
+        self.register_buffer("spreads", spreads + 1e-6)
+        self.register_buffer("weights", torch.cat(weights))
+        self.register_buffer("bias", torch.zeros(2, len(spreads)))
+
+    def statistics(self, log_intensity: Tensor) -> Tensor:
+        return torch.cat(list(texture(log_intensity).values()), dim=1) / self.spreads
+
+
+def texture_score(learner: nn.Module, batch: Batch) -> Tensor:
+    """The energy score of two draws against the real patch, which is least when they share its distribution.
+
+    The last example is grown from four times smaller scales. No data reach the scales that it ends
+    at, so it is asked only to look like the real patch does at its own: scale invariance.
+    """
+    assert isinstance(learner, Learner)
+    with torch.no_grad():
+        real = learner.statistics(batch["target"].float())
+    parts = [(batch["start"][:-1], 0), (batch["deep_start"][-1:], 2)]
+    made = torch.cat([grow_patch(learner.generator, start.repeat_interleave(2, 0), octave) for start, octave in parts])
+    errors = learner.statistics(made).unflatten(0, (-1, 2)) - real[:, None]
+    score = errors.abs().sum(dim=1) - (errors[:, 0] - errors[:, 1]).abs()
+    if torch.is_grad_enabled() and len(real) > 1:
+        means = torch.stack([errors[:-1].mean(dim=(0, 1)), errors[-1].mean(dim=0)])
+        pull = _BIAS_WEIGHT * (learner.bias * means).mean(dim=0)
+        learner.bias = torch.lerp(means.detach().clamp(-3, 3), learner.bias, means.new_tensor([[_BIAS_MEMORY], [0.99]]))
+        score = score + pull
+    return score.mean(dim=0) @ learner.weights
+
+
+def grow_patch(generator: OctaveGenerator, start: Tensor, first_octave: int) -> Tensor:
+    """Log intensity three octaves on, through the fine beam."""
+    known = start
+    for step, trim in enumerate(_TRIMS):
+        known = refined(known, trim)
+        noise = torch.randn(len(known), 2, *known.shape[1:], device=known.device)
+        known = known + generator(known.detach(), noise, first_octave + step, open_ended=step == len(_TRIMS) - 1)
+    level = known.detach().mean(dim=(1, 2), keepdim=True)
+    return trimmed(blurred((known - level).exp(), FINE_BEAM).clamp(min=1e-4).log() + level, TARGET_SIZE)
+
+
+def turn_patches(batch: Batch) -> Batch:
+    """One of the eight symmetries of a square."""
+    mirrors, transposed = [axis for axis in (1, 2) if torch.rand(()) < 0.5], torch.rand(()) < 0.5
+    return {name: (patches.mT if transposed else patches).flip(mirrors) for name, patches in batch.items()}

@@ -1,0 +1,45 @@
+"""A user's map of polarized dust, made ready to be scaled to any band."""
+
+from pathlib import Path
+
+import numpy as np
+
+from polarsky.errors import InputError
+from polarsky.sky.emission import PLANCK_DUST_BETA, PLANCK_DUST_KELVIN, modified_blackbody, rayleigh_jeans_to_cmb
+from polarsky.sky.galaxy import DUST_PIVOT_GHZ
+from polarsky.sky.units import microkelvin_per_unit
+from polarsky.sphere.fits import read_map
+from polarsky.sphere.frames import rotate_alm
+from polarsky.sphere.harmonics import Array, analyze, gaussian_beam, healpix_grid, resize, scale
+from polarsky.sphere.maps import SkyMap, without_data
+
+# The beam is divided out only as far as it passes this much: beyond, a map is noise.
+_LEAST_BEAM = 0.1
+
+
+def dust_template(source: SkyMap | str | Path, lmax: int) -> Array:
+    """Galactic E and B in uK_RJ at DUST_PIVOT_GHZ, with the beam divided out."""
+    dust = (source if isinstance(source, SkyMap) else read_map(source)).in_ring_order()
+    ghz, fwhm = dust.frequency_ghz, dust.fwhm_arcmin
+    if ghz is None or fwhm is None:
+        raise InputError(f"{dust.name}: has no {'FREQ' if ghz is None else 'FWHM'}; add it to the header")
+    try:
+        factor = microkelvin_per_unit(dust.unit, None, ghz) / _law_in_cmb_units(np.array(ghz))
+    except InputError as error:
+        raise InputError(f"{dust.name}: its unit is {dust.unit}; set TUNIT to a full one such as uK_RJ") from error
+    qu, reach = np.array([dust["Q"], dust["U"]]), min(lmax, 3 * dust.nside - 1)
+    if holes := np.count_nonzero(without_data(qu).any(axis=0)):
+        raise InputError(f"{dust.name}: {holes} pixels have no data; give a full-sky map")
+    eb = resize(analyze(qu, healpix_grid(dust.nside), reach, 2, iterations=3 * (dust.nside < reach)), lmax)
+    return rotate_alm(
+        scale(eb, factor / np.maximum(gaussian_beam(fwhm, lmax), _LEAST_BEAM)), dust.frame or "galactic", "galactic"
+    )
+
+
+def uniform_dust(template: Array, frequencies_ghz: Array) -> Array:
+    """(band, 2, alm) in uK_CMB, under Planck's mean law."""
+    return _law_in_cmb_units(frequencies_ghz)[:, None, None] * template
+
+
+def _law_in_cmb_units(ghz: Array) -> Array:
+    return modified_blackbody(ghz, DUST_PIVOT_GHZ, PLANCK_DUST_BETA, PLANCK_DUST_KELVIN) * rayleigh_jeans_to_cmb(ghz)

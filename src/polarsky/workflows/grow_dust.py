@@ -1,0 +1,108 @@
+"""The second job: seeded, non-Gaussian dust at a fine beam, from a blurred map."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from polarsky.choices import DUST_METHODS
+from polarsky.dust.cascade import octave_count
+from polarsky.dust.coarse import check_coarse, read_coarse
+from polarsky.dust.full_sky import grow_full_sky
+from polarsky.dust.model import DustModel, load_dust_model
+from polarsky.dust.octaves import trusted_top
+from polarsky.dust.patch import FlatPatch, PatchGrower
+from polarsky.dust.spectra import DustSpectra
+from polarsky.errors import InputError
+from polarsky.sphere.fits import LARGEST_NSIDE
+from polarsky.sphere.maps import SkyMap
+from polarsky.workflows.dust_sources import coarse_source
+
+FINEST_FWHM, LARGEST_PATCH_DEGREES = 3.0, 30.0
+# Peak bytes for each pixel of the last octave while it is grown, and of the result while it is drawn.
+_CANVAS_BYTES, _RESULT_BYTES, _FIXED_BYTES = {"filaments": 36, "gaussian": 52}, 28, 6e8
+
+
+def grow_dust(
+    source: SkyMap | str | Path,
+    fwhm_arcmin: float,
+    seed: int = 0,
+    nside: int | None = None,
+    method: str = "filaments",
+    *,
+    input_fwhm_arcmin: float | None = None,
+    spectra: DustSpectra = DustSpectra(),  # noqa: B008
+    weights: DustModel | str | Path | None = None,
+) -> SkyMap:
+    """A full sky in the input's unit and frame, with a Gaussian beam and no pixel window.
+
+    `source` is a map or a FITS file of I/Q/U or Q/U, "galaxy" for the built-in one, or a PySM preset such as "d1".
+    """
+    nside, model = output_nside(fwhm_arcmin, nside), load_dust_model(weights)
+    sky = coarse_source(source, input_fwhm_arcmin, seed)
+    input_fwhm = _check_job(sky, fwhm_arcmin, method)
+    canvas_pixels = 2 * (trusted_top(input_fwhm) * 2 ** octave_count(input_fwhm, fwhm_arcmin)) ** 2
+    needed = _FIXED_BYTES + max(
+        _CANVAS_BYTES[method] * canvas_pixels, _RESULT_BYTES * 12 * nside**2 + 12 * canvas_pixels
+    )
+    if needed > (free := psutil.virtual_memory().available):
+        raise InputError(
+            f"this sky needs {needed / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB are free; "
+            "give a wider beam or a lower Nside, or ask for a patch"
+        )
+    fields = grow_full_sky(read_coarse(sky, spectra), fwhm_arcmin, nside, method, model, seed)
+    return replace(sky, fields=fields, nested=False, fwhm_arcmin=fwhm_arcmin, name=f"dust grown from {sky.name}")
+
+
+def grow_dust_patch(
+    source: SkyMap | str | Path,
+    fwhm_arcmin: float,
+    longitude: float,
+    latitude: float,
+    side: float,
+    seed: int = 0,
+    method: str = "filaments",
+    *,
+    input_fwhm_arcmin: float | None = None,
+    spectra: DustSpectra = DustSpectra(),  # noqa: B008
+    weights: DustModel | str | Path | None = None,
+) -> FlatPatch:
+    """A square about a point, all in degrees. It is a draw of its own, and not a cut from this seed's full sky."""
+    if not (np.isfinite(longitude) and abs(latitude) <= 90 and 0.5 <= side <= LARGEST_PATCH_DEGREES):
+        raise InputError(
+            f"the patch is at ({longitude:g}, {latitude:g}) with a side of {side:g}; "
+            f"give a latitude from -90 to 90 and a side from 0.5 to {LARGEST_PATCH_DEGREES:g} degrees"
+        )
+    model, sky = load_dust_model(weights), coarse_source(source, input_fwhm_arcmin, seed)
+    _check_job(sky, fwhm_arcmin, method)
+    grower = PatchGrower(read_coarse(sky, spectra), fwhm_arcmin, method, model)
+    return grower.grow(np.radians(90 - latitude), np.radians(longitude % 360), np.radians(side), seed)
+
+
+def output_nside(fwhm_arcmin: float, nside: int | None) -> int:
+    """The one asked for if it can hold the beam, else one with about seven pixels to it."""
+    _check_beam(fwhm_arcmin)
+    if nside is None:
+        return min(2 ** int(np.ceil(np.log2(24_576 / fwhm_arcmin))), LARGEST_NSIDE)
+    if not (least := int(np.ceil(trusted_top(fwhm_arcmin) / 2))) <= nside <= LARGEST_NSIDE:
+        raise InputError(f"Nside is {nside}; for a beam of {fwhm_arcmin:g} arcmin give from {least} to {LARGEST_NSIDE}")
+    return nside
+
+
+def _check_beam(fwhm_arcmin: float) -> None:
+    if not FINEST_FWHM <= fwhm_arcmin < np.inf:
+        raise InputError(f"the output beam is {fwhm_arcmin:g} arcmin; give {FINEST_FWHM:g} or more")
+
+
+def _check_job(sky: SkyMap, fwhm_arcmin: float, method: str) -> float:
+    """The input's beam, if the job is one that can be done."""
+    if method not in DUST_METHODS:
+        raise InputError(f"the method is {method!r}; give {' or '.join(DUST_METHODS)}")
+    _check_beam(fwhm_arcmin)
+    if fwhm_arcmin >= (input_fwhm := check_coarse(sky)):
+        raise InputError(
+            f"{sky.name}: its beam of {input_fwhm:g} arcmin is no wider than the {fwhm_arcmin:g} asked for; "
+            "give a finer output beam"
+        )
+    return input_fwhm

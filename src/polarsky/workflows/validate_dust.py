@@ -1,0 +1,137 @@
+"""Measure grown dust beside its Gaussian control and, if one is given, a real sharp map."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from scipy.ndimage import gaussian_filter, map_coordinates
+from tqdm import tqdm
+
+from polarsky.choices import DUST_METHODS
+from polarsky.dust import measures
+from polarsky.dust.coarse import CoarseDust, read_coarse
+from polarsky.dust.full_sky import grow_full_sky
+from polarsky.dust.model import DustModel, load_dust_model
+from polarsky.dust.patch import FlatPatch, PatchGrower
+from polarsky.dust.reference import ReferenceSky, random_tiles
+from polarsky.dust.spectra import DustSpectra
+from polarsky.errors import InputError
+from polarsky.seeds import stream
+from polarsky.sphere.harmonics import Array, analyze, healpix_grid
+from polarsky.sphere.maps import SkyMap
+from polarsky.sphere.masks import MASK_GRID, resample_mask
+from polarsky.sphere.minkowski import overlap, range_functionals
+from polarsky.sphere.tiles import Tile
+from polarsky.workflows.dust_sources import coarse_source
+
+_NSIDE, _PATCH_PIXELS, _PIXEL = 1024, 320, np.radians(3.75 / 60)
+# The sines of the latitudes of the patches: clear of the plane, and of the poles, where a map is mostly noise.
+_HEIGHTS = (0.4, 0.9)
+_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class DustValidation:
+    """Keys are (field, source). Fields are "I", "Q", "U" at 12' and "I3" at 3'; sources are the methods and "real"."""
+
+    pictures: dict[tuple[str, str], Array]
+    patch_functionals: dict[tuple[str, str], Array]
+    sphere_functionals: dict[tuple[str, str], Array]
+    spectra: dict[str, Array]
+    """By method: `measures.spectra_by_sky_fraction`."""
+    correlations: dict[str, Array]
+    """By method: the correlation matrix of polarized band powers over realisations of one patch."""
+    settings: dict[str, object]
+
+    @property
+    def overlaps(self) -> dict[str, list[float]]:
+        """Intensity against the real sky at 12', and polarization against the Gaussian control."""
+        curves = self.patch_functionals
+        pairs = [((field, method), ("I", "real")) for field in ("I", "I3") for method in DUST_METHODS]
+        pairs += [((field, "filaments"), (field, "gaussian")) for field in "QU"]
+        return {
+            f"{' '.join(first)} against {second[1]}": overlap(curves[first], curves[second]).tolist()
+            for first, second in pairs
+            if second in curves
+        }
+
+
+def validate_dust(
+    source: SkyMap | str | Path,
+    reference: ReferenceSky | None = None,
+    mask: SkyMap | None = None,
+    seed: int = 0,
+    patches: int = 80,
+    realisations: int = 60,
+    input_fwhm_arcmin: float | None = None,
+    weights: DustModel | str | Path | None = None,
+) -> DustValidation:
+    """`mask` is for the functionals on the sphere; without it they are taken more than 20 degrees from the equator."""
+    if not (_SHOWN <= patches <= 1000 and 4 <= realisations <= 1000):
+        raise InputError(
+            f"{patches} patches and {realisations} realisations were asked for; give from 4 to 1000 of each"
+        )
+    model, sky = load_dust_model(weights), coarse_source(source, input_fwhm_arcmin, seed)
+    if "I" not in sky.fields:
+        raise InputError(f"{sky.name}: has no intensity, which validation needs; give a map of I, Q and U")
+    if reference and sky.frame and reference.sky.frame not in (sky.frame, None):
+        raise InputError(
+            f"{reference.sky.name}: is {reference.sky.frame}; give it in the {sky.frame} frame of the input"
+        )
+    coarse = read_coarse(sky, DustSpectra())
+    tiles = random_tiles(reference, patches, _PIXEL, _PATCH_PIXELS, stream(seed, "patches"), _at_mid_latitude)
+    heights = np.abs(MASK_GRID.directions[:, 2])
+    weight = resample_mask(mask, sky.frame or "galactic") if mask else 1.0 * (heights > np.sin(np.radians(20)))
+
+    found = DustValidation(
+        {}, {}, {}, {}, {}, {"map": sky.name, "seed": seed, "patches": patches, "realisations": realisations}
+    )
+
+    def record(key: tuple[str, str], images: Array) -> None:
+        found.pictures[key], found.patch_functionals[key] = images[:_SHOWN], range_functionals(images)
+
+    skies = {"real": reference.through_beam(12, measures.LMAX)[None]} if reference else {}
+    for method in DUST_METHODS:
+        skies[method] = _grown_modes(coarse, method, model, seed)
+        found.spectra[method] = measures.spectra_by_sky_fraction(skies[method])
+        fine = _grown_patches(PatchGrower(coarse, 3, method, model), tiles, 6, seed, f"{method} at 3'")
+        record(("I3", method), np.array([_fine_ratio(patch) for patch in fine]))
+        alike = _grown_patches(
+            PatchGrower(coarse, 12, method, model), tiles[:1] * realisations, 20, seed, "realisations"
+        )
+        found.correlations[method] = np.corrcoef(np.transpose([measures.patch_band_powers(patch) for patch in alike]))
+    for name, modes in tqdm(skies.items(), "functionals"):
+        for field, images in measures.relative_patches(modes, tiles).items():
+            record((field, name), images)
+        for field, curves in measures.band_passed_functionals(modes, weight).items():
+            found.sphere_functionals[field, name] = curves
+    return replace(found, settings=found.settings | {"reference": reference.sky.name if reference else None})
+
+
+def _at_mid_latitude(height: float) -> float:
+    return float(_HEIGHTS[0] < abs(height) < _HEIGHTS[1])
+
+
+def _grown_modes(coarse: CoarseDust, method: str, model: DustModel, seed: int) -> Array:
+    i, q, u = grow_full_sky(coarse, 12, _NSIDE, method, model, seed).values()
+    grid = healpix_grid(_NSIDE)
+    return np.array([analyze(i, grid, measures.LMAX), *analyze(np.array([q, u]), grid, measures.LMAX, spin=2)])
+
+
+def _grown_patches(
+    grower: PatchGrower, tiles: list[Tile], degrees: float, seed: int, label: str
+) -> Iterator[FlatPatch]:
+    seeds = stream(seed, "patch seeds").integers(2**63, size=len(tiles))
+    for tile, own_seed in zip(tqdm(tiles, label, unit="patch"), seeds, strict=True):
+        yield grower.grow(tile.colatitude, tile.longitude, np.radians(degrees), int(own_seed))
+
+
+def _fine_ratio(patch: FlatPatch) -> Array:
+    """I(3') / I(20') on the central 5 degrees, which is I(12') / I(80') on 20 degrees made four times smaller."""
+    pixel_arcmin, intensity = 60 * np.degrees(patch.tile.pixel), patch.fields["I"]
+    ratio = intensity / gaussian_filter(intensity, np.sqrt((20**2 - 3**2) / (8 * np.log(2))) / pixel_arcmin)
+    positions = (len(ratio) - 1) / 2 + (
+        np.arange(_PATCH_PIXELS) - (_PATCH_PIXELS - 1) / 2
+    ) * _PIXEL / 4 / patch.tile.pixel
+    return map_coordinates(ratio, np.meshgrid(positions, positions, indexing="ij"))
