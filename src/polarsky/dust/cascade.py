@@ -22,12 +22,14 @@ from polarsky.sphere.harmonics import Array, fade, gaussian_beam
 # Octaves are grown until this many times 180 degrees / FWHM, where the beam passes 2% of the power.
 # Modes are kept a little further, to where it passes a part in 5,000.
 _GROWN_TO, _KEPT_TO = 1.5, 2.2
-# The angle of polarization holds over this many of an octave's shortest waves.
-_ANGLE_WAVES = 5
+# A feature's angle wanders on scales down to this share of its octave's top: fast enough that even a
+# small patch holds as much B of one sign as of the other.
+_ANGLE_REACH = 0.6
+_RIDGE_BIAS = 0.6
 # The rare peaks that stand higher than this many deviations are point sources, and are less polarized.
-_PEAK_DEVIATIONS = 6.0
+_PEAK_DEVIATIONS = 4.0
 # I and P have different envelopes, so their correlation over a large mask is this share of the local one.
-_ENVELOPE_OVERLAP = 0.8
+_ENVELOPE_OVERLAP = 0.7
 
 
 @dataclass(frozen=True)
@@ -59,13 +61,18 @@ def grow_small_scales(
         canvas, rng = canvas.finer(), stream(seed, "dust", index)
         log_intensity = canvas.draw(known)
         octave = canvas.grow(generator, log_intensity, rng)
+        features = np.exp(log_intensity - canvas.draw(start)) * np.expm1(octave)
+        envelope = _envelope(canvas, features, coarse.fwhm_arcmin)
+        features /= envelope
         if method == "gaussian":
-            noises, envelope = _gaussian_twins(canvas, octave, coarse.fwhm_arcmin, rng)
+            noises = _gaussian_twins(canvas, features, rng)
             polarizer.add(canvas, polarizer.correlated(noises[0], noises[1]), noises[2])
-            shown = canvas.draw(control) + envelope * canvas.draw(noises[0]) - envelope**2 / 2
+            variance = np.log1p(envelope**2)
+            shown = canvas.draw(control) + np.sqrt(variance) * canvas.draw(noises[0]) - variance / 2
             control = canvas.analyze(shown, int(canvas.top))
         else:
-            polarizer.add_features(canvas, np.exp(log_intensity - canvas.draw(start)) * np.expm1(octave), rng)
+            del envelope
+            polarizer.add_features(canvas, features, rng)
             shown = log_intensity
         log_intensity += octave
         if index < count - 1:
@@ -79,34 +86,29 @@ class _Polarizer:
     def __init__(self, canvas: Canvas, coarse: CoarseDust, lmax: int) -> None:
         self._coarse, self._lmax = coarse, lmax
         nothing = canvas.random(np.zeros(3), np.random.default_rng(0))
-        self._sums, self._wanderers = [nothing, nothing], [nothing, nothing]
+        self._sums = [nothing, nothing]
 
     def correlated(self, shared: Array | float, own: Array) -> Array:
         share = self._coarse.spectra.te_correlation / _ENVELOPE_OVERLAP
         return share * shared + (1 - share**2) ** 0.5 * own
 
     def add_features(self, canvas: Canvas, features: Array, rng: np.random.Generator) -> None:
-        features /= _PEAK_DEVIATIONS * _envelope(canvas, features, self._coarse.fwhm_arcmin)
+        """`features` have unit variance, and are used up."""
+        features /= _PEAK_DEVIATIONS
         np.tanh(features, out=features)
-        reach = int(canvas.top / _ANGLE_WAVES)
-        power = fade(0, reach, reach) ** 2
-        power *= 4 * np.pi / ((2 * np.arange(reach + 1) + 1) @ power)
-        # Half of the variance is inherited, so a filament keeps its angle from one octave to the next.
-        kept = 0.5**0.5 if self._wanderers[0].any() else 0.0
-        self._wanderers = [
-            kept * canvas.resize(old, reach) + (1 - kept**2) ** 0.5 * canvas.random(power, rng)
-            for old in self._wanderers
-        ]
-        lmax = min(int(canvas.top), self._lmax)
-        e = canvas.analyze(features * self.correlated(1.0, _bounded(canvas.draw(self._wanderers[0]))), lmax)
-        self.add(canvas, e, canvas.analyze(features * _bounded(canvas.draw(self._wanderers[1])), lmax))
+        lmax, reach = min(int(canvas.top), self._lmax), int(_ANGLE_REACH * canvas.top)
+        # Ridges line up with the magnetic field, and so give positive E. Hollows hardly do.
+        aligned = 1 + _RIDGE_BIAS * np.tanh(_PEAK_DEVIATIONS * features)
+        e = canvas.analyze(features * self.correlated(aligned, _wandering(canvas, reach, rng)), lmax)
+        self.add(canvas, e, canvas.analyze(features * _wandering(canvas, reach, rng), lmax))
 
     def add(self, canvas: Canvas, e: Array, b: Array) -> None:
         """Add an octave of fields that have about the same variance in every octave."""
         lmax = min(int(canvas.top), self._lmax)
-        strength = float(np.sqrt(self._coarse.spectra.ee(np.array(canvas.top)) * canvas.top**2))
+        window = np.sqrt(self._coarse.spectra.ee(np.array(canvas.top))) * canvas.top
+        window = window * (1 - known_window(np.arange(lmax + 1), 0.42 * canvas.top))
         self._sums = [
-            canvas.resize(total, lmax) + strength * canvas.resize(new, lmax)
+            canvas.resize(total, lmax) + canvas.scale(canvas.resize(new, lmax), window)
             for total, new in zip(self._sums, (e, b), strict=True)
         ]
 
@@ -122,14 +124,12 @@ class _Polarizer:
         return e, b
 
 
-def _gaussian_twins(
-    canvas: Canvas, octave: Array, input_fwhm: float, rng: np.random.Generator
-) -> tuple[list[Array], Array]:
-    """Three Gaussian fields with the spectrum of an octave over its envelope, and that envelope."""
-    lmax, envelope = int(canvas.top), _envelope(canvas, octave, input_fwhm)
-    power = canvas.spectrum(canvas.analyze(octave / envelope, lmax))[: lmax + 1]
+def _gaussian_twins(canvas: Canvas, image: Array, rng: np.random.Generator) -> list[Array]:
+    """Three Gaussian fields with the spectrum of an image."""
+    lmax = int(canvas.top)
+    power = canvas.spectrum(canvas.analyze(image, lmax))[: lmax + 1]
     power *= octave_window(np.arange(lmax + 1), canvas.top) > 0
-    return [canvas.random(power, rng) for _ in range(3)], envelope
+    return [canvas.random(power, rng) for _ in range(3)]
 
 
 def _envelope(canvas: Canvas, image: Array, input_fwhm: float) -> Array:
@@ -141,9 +141,11 @@ def _envelope(canvas: Canvas, image: Array, input_fwhm: float) -> Array:
     return np.sqrt(np.maximum(squares, floor, out=squares), out=squares)
 
 
-def _bounded(gaussian: Array) -> Array:
-    """Squash a unit Gaussian field, and keep its variance: a polarized fraction has a limit."""
-    return np.tanh(gaussian, out=gaussian) / 0.628
+def _wandering(canvas: Canvas, lmax: int, rng: np.random.Generator) -> Array:
+    """A smooth map of unit variance. It is a squashed Gaussian one, since a polarized fraction has a limit."""
+    power = fade(0, lmax, lmax) ** 2
+    image = canvas.draw(canvas.random(power * 4 * np.pi / ((2 * np.arange(lmax + 1) + 1) @ power), rng))
+    return np.tanh(image, out=image) / 0.628
 
 
 def _filter_to(measured: Array, target: Array) -> Array:

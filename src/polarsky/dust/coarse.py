@@ -91,8 +91,11 @@ def read_coarse(sky: SkyMap, spectra: DustSpectra) -> CoarseDust:
     band = 1 - fade(0.2 * top, 0.5 * top, lmax)
     qu, sharp = synthesize(scale(polarization, band), grid, spin=2), np.exp(synthesize(log_intensity, grid))
     reach_arcmin = ENVELOPE_BEAMS * fwhm
-    fraction = _local_rms(qu, grid, reach_arcmin) / _local_rms(sharp[None], grid, reach_arcmin)
-    ee, bb = spectrum(analyze(qu / _local_rms(qu, grid, 2 * reach_arcmin), grid, lmax, spin=2)) @ (2 * ell + 1)
+    # Polarized structure sits where the intensity's does, and has the input's power over a few times that scale.
+    structure = _local_rms(synthesize(scale(log_intensity, band), grid)[None], grid, reach_arcmin)
+    wide = _local_rms(qu, grid, 2 * reach_arcmin)
+    fraction = structure * wide / _local_rms((sharp * structure)[None], grid, 2 * reach_arcmin)
+    ee, bb = spectrum(analyze(qu / wide, grid, lmax, spin=2)) @ (2 * ell + 1)
     law = (2 * ell + 1) * (band * known_window(ell, top)) ** 2 @ spectra.ee(ell) / (4 * np.pi) * (1 + bb / ee)
     log_amplitude = scale(analyze(np.log(fraction / np.sqrt(law)), grid, lmax), known_window(ell, top)) + log_intensity
     intensity, log_intensity, polarization, log_amplitude = (

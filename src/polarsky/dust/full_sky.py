@@ -33,7 +33,9 @@ def grow_full_sky(
     """I, Q and U in RING order and the input's unit. I is left out if the input has none."""
     small = grow_small_scales(Sphere(coarse.top), coarse.log_intensity, coarse, fwhm_arcmin, method, model, seed)
     last = Sphere(coarse.top * 2 ** octave_count(coarse.fwhm_arcmin, fwhm_arcmin))
-    beam, pixels, lmax = gaussian_beam(fwhm_arcmin, small.lmax), healpix_grid(nside), int(coarse.top)
+    # The beam has all but vanished by lmax, yet a sharp cut there would ring around bright sources.
+    beam = gaussian_beam(fwhm_arcmin, small.lmax) * fade(0.8 * small.lmax, small.lmax, small.lmax)
+    pixels, lmax = healpix_grid(nside), int(coarse.top)
     has_intensity = "I" in coarse.source.fields
     intensity = scale(_restored_intensity(small, last, coarse), beam) if has_intensity else None
     eb = scale(np.array([small.e, small.b]), beam)
@@ -43,7 +45,7 @@ def grow_full_sky(
     reach = min(4 * lmax, lmax_of(eb))
     grid = gauss_grid(reach + lmax)
     spilt = analyze(_modulated(resize(eb, reach), coarse, grid), grid, lmax, spin=2)
-    large = scale(coarse.polarization, beam[: lmax + 1]) - scale(spilt, _restoring_window(coarse))
+    large = scale(coarse.polarization, gaussian_beam(fwhm_arcmin, lmax)) - scale(spilt, _restoring_window(coarse))
     qu = _modulated(eb, coarse, pixels)
     qu += synthesize(large, pixels, spin=2)
 

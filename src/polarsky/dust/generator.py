@@ -15,6 +15,8 @@ MARGIN = 14
 _OCTAVES = 5
 _HARMONICS, _WIDTH, _KNOTS = 5, 16, 8
 _CONTEXT = 8
+# No octave moves the log by more than this, or a bright source would run away from one to the next.
+_LARGEST_STEP = 1.5
 
 
 class OctaveGenerator(nn.Module):
@@ -51,10 +53,11 @@ class OctaveGenerator(nn.Module):
         shape, streaks, log_gain = self.read_out(maps).unbind(dim=1)
         streaks = (1 + streaks) * torch.tensordot(self.angular_profile, torch.stack(steered), 1)
         raw = amplitude * (2 * shape + streaks) * torch.exp(3 * torch.tanh(log_gain / 3))
+        raw = _LARGEST_STEP * torch.tanh(raw / _LARGEST_STEP)
         knots, window = (array.to(known.device) for array in _band(*known.shape[-2:], open_ended))
         detail = filtered(raw, window * torch.exp(knots @ (nearness @ self.octave_spectra)))
         # Structure in the log adds light. Taking that off keeps the flux that the coarser octaves fixed.
-        return detail - blurred(torch.expm1(detail.clamp(max=8)) - detail, 4.0).clamp(min=0).log1p()
+        return detail - blurred(torch.expm1(detail) - detail, 4.0).clamp(min=0).log1p()
 
 
 def _read(known: Tensor, noise: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
@@ -65,7 +68,7 @@ def _read(known: Tensor, noise: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
     wide = blurred(fine**2, 5.0).clamp(min=0) + 1e-10
     amplitude = (0.5 * blurred(fine**2, 2.5).clamp(min=0) + 0.5 * wide).sqrt()
     slopes = (gradient(0.3 * known + 0.7 * fine) / amplitude) ** 2
-    across, down, total = blurred(torch.stack([slopes.real, slopes.imag, slopes.abs()]), 4.5)
+    across, down, total = blurred(torch.stack([slopes.real, slopes.imag, slopes.abs()]), 3.5)
     alignment = torch.complex(across, down) / (total.abs() + 1e-6)
     # Filaments follow the isophotes only loosely. The scatter also picks a direction where they give none.
     scatter = blurred(torch.stack([noise, noise.flip(-1, -2)]), 8.0) * 5
@@ -99,7 +102,9 @@ def _harmonic_windows(rows: int, columns: int) -> Tensor:
     waves = wavevectors(rows, columns)
     radial = octave_window(np.abs(waves), PIXEL_FILL * 1.1) / (np.abs(waves) + 0.1)
     orders = 2 * np.arange(_HARMONICS + 1)[:, None, None]
-    return torch.tensor(radial / np.sqrt(np.mean(radial**2)) * np.exp(1j * orders * np.angle(waves))).to(torch.complex64)
+    return torch.tensor(radial / np.sqrt(np.mean(radial**2)) * np.exp(1j * orders * np.angle(waves))).to(
+        torch.complex64
+    )
 
 
 @lru_cache(maxsize=8)

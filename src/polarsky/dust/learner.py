@@ -12,9 +12,10 @@ from polarsky.learning.training import Batch
 # it to TARGET_SIZE pixels of 7.5'.
 START_SIZE, TARGET_SIZE = 40, 144
 _TRIMS = (8, 16, 24)
-_GROUP_WEIGHTS = {"power": 2.0, "tails": 1.5, "minkowski": 1.5, "coherence": 1.5, "scattering": 1.5}
+_GROUP_WEIGHTS = {"power": 2.0, "tails": 1.5, "minkowski": 1.5, "coherence": 1.5, "scattering": 1.5, "ridges": 2.5}
+_PIXEL_WEIGHT = 10.0
 # The pull of the running mean error, which settles the averages more finely than single patches can.
-_BIAS_WEIGHT, _BIAS_MEMORY = 2.0, 0.95
+_BIAS_WEIGHT, _BIAS_MEMORY = 2.0, 0.9
 
 
 class Learner(nn.Module):
@@ -50,13 +51,27 @@ def texture_score(learner: nn.Module, batch: Batch) -> Tensor:
     parts = [(batch["start"][:-1], 0), (batch["deep_start"][-1:], 2)]
     made = torch.cat([grow_patch(learner.generator, start.repeat_interleave(2, 0), octave) for start, octave in parts])
     errors = learner.statistics(made).unflatten(0, (-1, 2)) - real[:, None]
-    score = errors.abs().sum(dim=1) - (errors[:, 0] - errors[:, 1]).abs()
+    score = _energy(errors)
     if torch.is_grad_enabled() and len(real) > 1:
         means = torch.stack([errors[:-1].mean(dim=(0, 1)), errors[-1].mean(dim=0)])
         pull = _BIAS_WEIGHT * (learner.bias * means).mean(dim=0)
-        learner.bias = torch.lerp(means.detach().clamp(-3, 3), learner.bias, means.new_tensor([[_BIAS_MEMORY], [0.99]]))
+        learner.bias = torch.lerp(means.detach().clamp(-3, 3), learner.bias, means.new_tensor([[_BIAS_MEMORY], [0.97]]))
         score = score + pull
-    return score.mean(dim=0) @ learner.weights
+    return score.mean(dim=0) @ learner.weights + _PIXEL_WEIGHT * _pixel_score(made[:-2], batch["target"][:-1])
+
+
+def _pixel_score(made: Tensor, real: Tensor) -> Tensor:
+    """The same score pixel by pixel, which puts ridges and sources where the input says that they are."""
+    if not len(real):
+        return real.sum()
+    made_detail, real_detail = (trimmed(blurred(x, 1.0) - blurred(x, 3.0), TARGET_SIZE - 24) for x in (made, real))
+    deviation = real_detail.std(dim=(1, 2), keepdim=True)
+    return _energy((made_detail.unflatten(0, (-1, 2)) - real_detail[:, None]) / deviation[:, None]).mean()
+
+
+def _energy(errors: Tensor) -> Tensor:
+    """From the errors of two draws, along the second axis."""
+    return errors.abs().sum(dim=1) - (errors[:, 0] - errors[:, 1]).abs()
 
 
 def grow_patch(generator: OctaveGenerator, start: Tensor, first_octave: int) -> Tensor:

@@ -21,7 +21,7 @@ class DustSpectra:
     te_correlation: float = 0.35
 
     def __post_init__(self) -> None:
-        limits = {"ee_slope": (-4, -2), "bb_slope": (-4, -2), "bb_over_ee": (0.05, 2), "te_correlation": (-0.6, 0.6)}
+        limits = {"ee_slope": (-4, -2), "bb_slope": (-4, -2), "bb_over_ee": (0.05, 2), "te_correlation": (-0.5, 0.5)}
         for name, (low, high) in limits.items():
             if not low <= getattr(self, name) <= high:
                 raise InputError(f"{name} is {getattr(self, name)}; give a number from {low} to {high}")

@@ -31,6 +31,7 @@ def texture(log_intensity: Tensor) -> dict[str, Tensor]:
         "minkowski": _minkowski(standard),
         "coherence": _coherence(ratio, size),
         "scattering": _scattering(modes, size),
+        "ridges": _ridges(modes, size),
     }
 
 
@@ -104,6 +105,42 @@ def _scattering(modes: Tensor, size: int) -> Tensor:
         (strengths[:, :, ::2] - strengths[:, :, 1::2]).mean(dim=(2, 3, 4)),
     ]
     return torch.cat(results, dim=1)
+
+
+def _ridges(modes: Tensor, size: int) -> Tensor:
+    """Moments of the curvature over its local strength, so that faint sky has as much say as bright.
+
+    A ridge has as much shear as bulge, a blob has none, and a sharp one lines up from scale to scale.
+    """
+    bulge, plus, cross = torch.fft.irfft2(
+        modes[:, None, :, : modes.shape[-1] // 2 + 1] * _curvatures(modes.shape[-1]).to(modes.device)[:, None],
+        modes.shape[-2:],
+    )[..., ::2, ::2]
+    strength = (blurred(bulge**2 + plus**2 + cross**2, 4.0).clamp(min=0) + 1e-12).rsqrt()
+    bulge, plus, cross = (trimmed(part * strength, size // 2 - 4) for part in (bulge, plus, cross))
+    shear = (plus**2 + cross**2 + 1e-6).sqrt()
+    aligned = plus[:, :-1] * plus[:, 1:] + cross[:, :-1] * cross[:, 1:]
+    moments = [
+        bulge**3,
+        bulge * shear**2,
+        bulge.abs() * shear,
+        shear,
+        aligned,
+        aligned * bulge[:, :-1],
+        aligned * bulge[:, 1:],
+        bulge[:, :-1] ** 2 * bulge[:, 1:],
+        bulge[:, :-1] * bulge[:, 1:] ** 2,
+        bulge[:, :1] ** 2 * bulge[:, 2:],
+    ]
+    return torch.cat([moment.mean(dim=(2, 3)) for moment in moments], dim=1)
+
+
+@lru_cache
+def _curvatures(size: int) -> Tensor:
+    """([bulge, plus, cross], scale, *half of the modes): second derivatives of Gaussians."""
+    waves = wavevectors(size, size)[:, : size // 2 + 1]
+    blurs = np.array([np.exp(-0.5 * (np.pi * deviation * np.abs(waves)) ** 2) for deviation in (0.6, 1.4, 2.8)])
+    return torch.tensor(np.array([np.abs(waves) ** 2, (waves**2).real, (waves**2).imag])[:, None] * blurs).float()
 
 
 @lru_cache

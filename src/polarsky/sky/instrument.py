@@ -11,6 +11,7 @@ import numpy as np
 from polarsky.errors import InputError
 from polarsky.sphere.harmonics import Array, gaussian_beam
 
+_FORMAT_VERSION = 1
 # Wide enough for any CMB experiment, narrow enough to catch a value in the wrong unit.
 _LIMITS = {"frequency_ghz": (10, 1000), "fwhm_arcmin": (0, 240), "depth_uk_arcmin": (0.01, 1e6)}
 
@@ -108,7 +109,9 @@ def load_instrument(source: str | Path | Instrument) -> Instrument:
 
 
 def _from_table(table: dict[str, Any], default_name: str) -> Instrument:
-    _refuse_unknown_keys(table, ["name", "bands"])
+    _refuse_unknown_keys(table, ["name", "version", "bands"])
+    if table.get("version", _FORMAT_VERSION) != _FORMAT_VERSION:
+        raise InputError(f"version is {table['version']!r}; this polarsky reads version {_FORMAT_VERSION}")
     rows = table.get("bands", [])
     if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
         raise InputError("bands is not a list of tables; start each band with [[bands]]")

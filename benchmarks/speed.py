@@ -1,0 +1,62 @@
+"""Seconds and peak memory of each job, through the command line and through Python. Run it on an idle machine.
+
+python benchmarks/speed.py [--large]
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import polarsky
+
+
+def time_command(label, *arguments):
+    start = time.perf_counter()
+    process = subprocess.Popen([sys.executable, "-m", "polarsky", *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{label} failed")
+    print(f"| {label} | {time.perf_counter() - start:.2f} | {usage.ru_maxrss / 1e6:.1f} |", flush=True)
+
+
+def time_call(label, call):
+    call(0)  # The first call pays for imports and caches.
+    start = time.perf_counter()
+    call(1)
+    print(f"| {label} | {time.perf_counter() - start:.2f} | |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--large", action="store_true", help="also grow a full sky at 3'")
+    large = parser.parse_args().large
+    print("| Job | Seconds | GB |\n|---|---|---|")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        time_command("`--help`", "--help")
+        time_command("`demo`", "demo", "-o", folder / "demo")
+        for instrument, nside in (("litebird-8", 128), ("litebird", 512)):
+            sky, about = folder / instrument, f"`{instrument}` at Nside {nside}"
+            time_command(f"`simulate`, {about}", "simulate", "--instrument", instrument, "--nside", nside, "-o", sky)
+            time_command(f"`clean`, {about}", "clean", *sky.glob("*.fits"), "--instrument", instrument, "-o", sky)
+        dust = "dust", "galaxy", "--overwrite", "-o", folder / "dust.fits", "--fwhm"
+        time_command("`dust`, a 10° patch at 3′", *dust, 3, "--patch", 30, 50, 10)
+        time_command("`dust` at 12′, Nside 2048", *dust, 12)
+        if large:
+            time_command("`dust` at 3′, Nside 4096", *dust, 3)
+
+    time_call("Python: one more simulated sky, 8 bands", lambda seed: polarsky.simulate("litebird-8", seed=seed))
+    skies = [polarsky.simulate("litebird-8", seed=seed).maps for seed in range(2)]
+    for method in ("bayes", "linear", "nilc"):
+        time_call(
+            f"Python: one more sky from maps to r, `{method}`",
+            lambda index, method=method: polarsky.clean(skies[index], "litebird-8", method=method).r,
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from astropy.io import fits
+from astropy.wcs import WCS
+from scipy.ndimage import gaussian_filter
+
+from polarsky import InputError, grow_dust_patch
+from polarsky.sphere.harmonics import unit_vectors
+
+
+@pytest.fixture(scope="module")
+def patch(blurred):
+    return grow_dust_patch(blurred, 12, longitude=200, latitude=55, side=20, seed=1)
+
+
+def test_a_patch_blurs_to_the_input_where_its_header_says_that_it_is(blurred, patch, tmp_path):
+    patch.write(tmp_path / "patch.fits", {})
+    image, header = fits.getdata(tmp_path / "patch.fits", "I_STOKES", header=True)
+    longitude, latitude = np.radians(WCS(header).pixel_to_world_values(*np.indices(image.shape)[::-1]))
+    colatitude, east = patch.tile.angles()
+    directions = unit_vectors(np.pi / 2 - latitude, longitude)
+    assert np.allclose(directions, unit_vectors(colatitude, patch.tile.longitude + east))
+    smooth = gaussian_filter(image.astype(float), np.sqrt(80**2 - 12**2) / 2.355 / 3.75)
+    assert np.std((smooth / blurred["I"][blurred.pixels_at(directions)] - 1)[30:-30, 30:-30]) < 0.06
+
+
+def test_a_patch_has_the_full_skys_polarized_spectra(patch, grown):
+    size = patch.tile.shape[0]
+    waves, taper = 2 * np.pi * np.fft.fftfreq(size, patch.tile.pixel), np.outer(*[np.hanning(size)] * 2)
+    waves = waves[:, None] + 1j * waves
+    band = (np.abs(waves) > 200) & (np.abs(waves) < 500)
+    eb = np.fft.ifft2(
+        np.fft.fft2((patch.fields["Q"] + 1j * patch.fields["U"]) * taper) * band * np.exp(-2j * np.angle(waves))
+    )
+    t = np.fft.ifft2(np.fft.fft2(patch.fields["I"] * taper) * band).real
+    assert eb.imag.var() / eb.real.var() == pytest.approx(0.53, abs=0.17)
+    assert np.corrcoef(t.ravel(), eb.real.ravel())[0, 1] == pytest.approx(0.4, abs=0.2)
+
+    colatitude, east = patch.tile.angles()
+    pixels = grown.pixels_at(unit_vectors(colatitude, patch.tile.longitude + east))
+    theirs = np.abs(np.fft.fft2(grown["Q"][pixels] * taper)[band]) ** 2
+    ours = np.abs(np.fft.fft2(gaussian_filter(patch.fields["Q"], 16 / 2.355 / 3.75) * taper)[band]) ** 2
+    assert ours.sum() / theirs.sum() == pytest.approx(1, abs=0.35)
+
+
+def test_a_patch_at_the_pole_is_seeded_and_physical(blurred):
+    first, again, other = (grow_dust_patch(blurred, 3, 0, 90, 2, seed).fields for seed in (1, 1, 2))
+    assert np.array_equal(first["U"], again["U"]) and not np.allclose(first["U"], other["U"], rtol=0.01)
+    assert np.all(np.hypot(first["Q"], first["U"]) < first["I"])
+
+
+def test_a_patch_too_large_to_be_flat_is_refused(blurred):
+    with pytest.raises(InputError, match="to 30 degrees"):
+        grow_dust_patch(blurred, 12, 0, 0, 60)
