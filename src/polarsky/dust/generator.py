@@ -14,9 +14,9 @@ MARGIN = 14
 # Training sees octaves 0 to 4. Others are taken to be like the nearest of those.
 _OCTAVES = 5
 _HARMONICS, _WIDTH, _KNOTS = 5, 16, 8
-_CONTEXT = 8
+_CONTEXT = 9
 # No octave moves the log by more than this, or a bright source would run away from one to the next.
-_LARGEST_STEP = 1.5
+_LARGEST_STEP = 1.0
 
 
 class OctaveGenerator(nn.Module):
@@ -52,7 +52,7 @@ class OctaveGenerator(nn.Module):
             maps = 3 * change if depth == 0 else maps + change
         shape, streaks, log_gain = self.read_out(maps).unbind(dim=1)
         streaks = (1 + streaks) * torch.tensordot(self.angular_profile, torch.stack(steered), 1)
-        raw = amplitude * (2 * shape + streaks) * torch.exp(3 * torch.tanh(log_gain / 3))
+        raw = amplitude * (2 * shape + streaks) * torch.exp(1.5 * torch.tanh(log_gain / 1.5))
         raw = _LARGEST_STEP * torch.tanh(raw / _LARGEST_STEP)
         knots, window = (array.to(known.device) for array in _band(*known.shape[-2:], open_ended))
         detail = filtered(raw, window * torch.exp(knots @ (nearness @ self.octave_spectra)))
@@ -82,6 +82,7 @@ def _read(known: Tensor, noise: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
         2 * alignment.abs() - 1,
         (amplitude.log() + 3.5).clamp(-3, 3),
         (amplitude**2 / wide).log(),
+        torch.asinh(blurred(fine**3, 5.0) / (wide * wide.sqrt() + 1e-9)),
         known.clamp(-4, 6) / 2,
     ]
     return context, amplitude, heading

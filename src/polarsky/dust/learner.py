@@ -13,9 +13,11 @@ from polarsky.learning.training import Batch
 START_SIZE, TARGET_SIZE = 40, 144
 _TRIMS = (8, 16, 24)
 _GROUP_WEIGHTS = {"power": 2.0, "tails": 1.5, "minkowski": 1.5, "coherence": 1.5, "scattering": 1.5, "ridges": 2.5}
-_PIXEL_WEIGHT = 10.0
+_PIXEL_WEIGHT = 6.0
 # The pull of the running mean error, which settles the averages more finely than single patches can.
-_BIAS_WEIGHT, _BIAS_MEMORY = 2.0, 0.9
+# Faint patches, bright ones and those from smaller scales each have their own.
+_BIAS_WEIGHT, _BIAS_MEMORY = 4.0, 0.97
+_BRIGHT = 0.4
 
 
 class Learner(nn.Module):
@@ -33,7 +35,7 @@ class Learner(nn.Module):
         weights = [torch.full(group.shape[1:], _GROUP_WEIGHTS[name] / group.shape[1]) for name, group in groups.items()]
         self.register_buffer("spreads", spreads + 1e-6)
         self.register_buffer("weights", torch.cat(weights))
-        self.register_buffer("bias", torch.zeros(2, len(spreads)))
+        self.register_buffer("bias", torch.zeros(3, len(spreads)))
 
     def statistics(self, log_intensity: Tensor) -> Tensor:
         return torch.cat(list(texture(log_intensity).values()), dim=1) / self.spreads
@@ -52,11 +54,14 @@ def texture_score(learner: nn.Module, batch: Batch) -> Tensor:
     made = torch.cat([grow_patch(learner.generator, start.repeat_interleave(2, 0), octave) for start, octave in parts])
     errors = learner.statistics(made).unflatten(0, (-1, 2)) - real[:, None]
     score = _energy(errors)
-    if torch.is_grad_enabled() and len(real) > 1:
-        means = torch.stack([errors[:-1].mean(dim=(0, 1)), errors[-1].mean(dim=0)])
-        pull = _BIAS_WEIGHT * (learner.bias * means).mean(dim=0)
-        learner.bias = torch.lerp(means.detach().clamp(-3, 3), learner.bias, means.new_tensor([[_BIAS_MEMORY], [0.97]]))
-        score = score + pull
+    if torch.is_grad_enabled():
+        # A rare bright source must not drag every other patch's tails with it.
+        typical = torch.tanh(errors).mean(dim=1)
+        kinds = (batch["target"].mean(dim=(1, 2)) > _BRIGHT).long()
+        kinds[-1] = 2
+        score = score + _BIAS_WEIGHT * learner.bias[kinds] * typical
+        for kind, error in zip(kinds, typical.detach(), strict=True):
+            learner.bias[kind] = torch.lerp(error, learner.bias[kind], _BIAS_MEMORY)
     return score.mean(dim=0) @ learner.weights + _PIXEL_WEIGHT * _pixel_score(made[:-2], batch["target"][:-1])
 
 

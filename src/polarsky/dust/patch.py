@@ -64,7 +64,7 @@ class PatchGrower:
     def grow(self, colatitude: float, longitude: float, side: float, seed: int) -> FlatPatch:
         """Angles are in radians."""
         coarse, grid, pixel = self._coarse, self._grid, octave_pixel(self._coarse.top)
-        size = fft.next_fast_len(int(np.ceil(side / pixel)) + 2 * (_RIM + _GAP), real=True)
+        size = canvas_size(side, coarse.top)
         first, count = Square(coarse.top, size), octave_count(coarse.fwhm_arcmin, self._fwhm)
         image = Tile(colatitude, longitude, pixel, (size, size)).cut(self._log_intensity, grid)
         start = first.analyze(_faded_to_its_mean(image), int(coarse.top))
@@ -85,6 +85,11 @@ class PatchGrower:
             make_physical(fields, tile.cut(self._log_intensity, grid))
         scaled = {name: coarse.level * image for name, image in fields.items()}
         return FlatPatch(scaled, tile, self._fwhm, coarse.source.unit, coarse.source.frame)
+
+
+def canvas_size(side: float, top: float) -> int:
+    """How many of the input's pixels a patch is grown on, along each side."""
+    return fft.next_fast_len(int(np.ceil(side / octave_pixel(top))) + 2 * (_RIM + _GAP), real=True)
 
 
 def _faded_to_its_mean(image: Array) -> Array:

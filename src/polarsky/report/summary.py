@@ -15,7 +15,7 @@ def describe_r(r: Marginal) -> str:
 
 def describe(name: str, marginal: Marginal) -> str:
     """The mode and both intervals, to two figures of the error."""
-    places = max(0, 1 - math.floor(math.log10((marginal.high68 - marginal.low68) / 2)))
+    places = max(0, 1 - math.floor(math.log10(max(marginal.high68 - marginal.low68, 1e-8) / 2)))
     best, above, below, low, high = (
         f"{value:.{places}f}"
         for value in (

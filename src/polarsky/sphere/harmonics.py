@@ -90,7 +90,7 @@ def lmax_of(alm: Array) -> int:
 @cache
 def degrees(lmax: int) -> Array:
     """The l of each coefficient."""
-    return np.concatenate([np.arange(m, lmax + 1) for m in range(lmax + 1)])
+    return np.concatenate([np.arange(m, lmax + 1, dtype=np.int32) for m in range(lmax + 1)])
 
 
 @cache

@@ -12,7 +12,7 @@ from polarsky.dust.coarse import check_coarse, read_coarse
 from polarsky.dust.full_sky import grow_full_sky
 from polarsky.dust.model import DustModel, load_dust_model
 from polarsky.dust.octaves import trusted_top
-from polarsky.dust.patch import FlatPatch, PatchGrower
+from polarsky.dust.patch import FlatPatch, PatchGrower, canvas_size
 from polarsky.dust.spectra import DustSpectra
 from polarsky.errors import InputError
 from polarsky.sphere.fits import LARGEST_NSIDE
@@ -22,6 +22,7 @@ from polarsky.workflows.dust_sources import coarse_source
 FINEST_FWHM, LARGEST_PATCH_DEGREES = 3.0, 30.0
 # Peak bytes for each pixel of the last octave while it is grown, and of the result while it is drawn.
 _CANVAS_BYTES, _RESULT_BYTES, _FIXED_BYTES = {"filaments": 36, "gaussian": 52}, 28, 6e8
+_PATCH_BYTES = 450
 
 
 def grow_dust(
@@ -43,14 +44,7 @@ def grow_dust(
     sky = coarse_source(source, input_fwhm_arcmin, seed)
     input_fwhm = _check_job(sky, fwhm_arcmin, method)
     canvas_pixels = 2 * (trusted_top(input_fwhm) * 2 ** octave_count(input_fwhm, fwhm_arcmin)) ** 2
-    needed = _FIXED_BYTES + max(
-        _CANVAS_BYTES[method] * canvas_pixels, _RESULT_BYTES * 12 * nside**2 + 12 * canvas_pixels
-    )
-    if needed > (free := psutil.virtual_memory().available):
-        raise InputError(
-            f"this sky needs {needed / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB are free; "
-            "give a wider beam or a lower Nside, or ask for a patch"
-        )
+    _check_memory(max(_CANVAS_BYTES[method] * canvas_pixels, _RESULT_BYTES * 12 * nside**2 + 12 * canvas_pixels))
     fields = grow_full_sky(read_coarse(sky, spectra), fwhm_arcmin, nside, method, model, seed)
     return replace(sky, fields=fields, nested=False, fwhm_arcmin=fwhm_arcmin, name=f"dust grown from {sky.name}")
 
@@ -75,7 +69,9 @@ def grow_dust_patch(
             f"give a latitude from -90 to 90 and a side from 0.5 to {LARGEST_PATCH_DEGREES:g} degrees"
         )
     model, sky = load_dust_model(weights), coarse_source(source, input_fwhm_arcmin, seed)
-    _check_job(sky, fwhm_arcmin, method)
+    input_fwhm = _check_job(sky, fwhm_arcmin, method)
+    pixels = canvas_size(np.radians(side), trusted_top(input_fwhm)) * 2 ** octave_count(input_fwhm, fwhm_arcmin)
+    _check_memory(_PATCH_BYTES * pixels**2)
     grower = PatchGrower(read_coarse(sky, spectra), fwhm_arcmin, method, model)
     return grower.grow(np.radians(90 - latitude), np.radians(longitude % 360), np.radians(side), seed)
 
@@ -88,6 +84,14 @@ def output_nside(fwhm_arcmin: float, nside: int | None) -> int:
     if not (least := int(np.ceil(trusted_top(fwhm_arcmin) / 2))) <= nside <= LARGEST_NSIDE:
         raise InputError(f"Nside is {nside}; for a beam of {fwhm_arcmin:g} arcmin give from {least} to {LARGEST_NSIDE}")
     return nside
+
+
+def _check_memory(size: float) -> None:
+    if (needed := _FIXED_BYTES + size) > (free := psutil.virtual_memory().available):
+        raise InputError(
+            f"this job needs {needed / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB are free; "
+            "give a wider beam, a lower Nside or a small patch"
+        )
 
 
 def _check_beam(fwhm_arcmin: float) -> None:

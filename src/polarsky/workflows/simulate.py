@@ -22,7 +22,7 @@ from polarsky.sphere.harmonics import Array, healpix_grid, lmax_of, random_alm, 
 from polarsky.sphere.maps import SkyMap
 from polarsky.workflows.runner import run_tasks
 
-NSIDES = (64, 128, 256, 512)
+NSIDES, DEFAULT_NSIDE = (64, 128, 256, 512), 128
 LARGEST_COUNT = 10_000
 TRUTH_FILE = Path("truth", "cmb.fits")
 
@@ -55,23 +55,21 @@ def simulate(
     foregrounds: str = "galaxy",
     seed: int = 0,
     index: int = 0,
-    nside: int = 128,
-    dust: SkyMap | str | Path | None = None,
+    nside: int = DEFAULT_NSIDE,
+    dust: SkyMap | str | Path | Array | None = None,
 ) -> Simulation:
     """The `index`-th sky of this seed. `foregrounds` is "galaxy", a new random one for every sky, or PySM presets.
 
-    `dust` is a Q/U map to use as the thermal dust. The Galaxy scales it by laws that vary over the sky;
-    beside PySM's presets it has one uniform law.
+    `dust` is a Q/U map, or its `dust_template`, to use as the thermal dust. The Galaxy scales it by laws
+    that vary over the sky; beside PySM's presets it has one uniform law.
     """
     instrument = load_instrument(instrument)
-    if nside not in NSIDES:
-        raise InputError(f"Nside is {nside}; give one of {', '.join(map(str, NSIDES))}")
-    lmax = 3 * max(nside, 128) // 2 - 1
+    lmax = _lmax(nside)
     cmb = random_alm(cmb_power(r, a_lens, lmax), stream(seed, "cmb", index))
     presets = tuple(preset.strip() for preset in foregrounds.lower().split(","))
     if dust is not None and (theirs := [preset for preset in presets if re.fullmatch(r"d\d+", preset)]):
         raise InputError(f"both a dust map and PySM's dust {theirs[0]} were given; drop one of them")
-    dust_eb = None if dust is None else dust_template(dust, lmax)
+    dust_eb = dust_template(dust, lmax) if isinstance(dust, SkyMap | str | Path) else dust
     if presets == ("galaxy",):
         galaxy = random_galaxy(instrument.frequencies_ghz, lmax, stream(seed, "galaxy", index), dust_eb)
     else:
@@ -92,9 +90,16 @@ def simulate_files(
     folders = [folder] if count == 1 else [folder / f"sky_{index:04d}" for index in range(count)]
     names = [TRUTH_FILE, *(Path(f"{band.label}.fits") for band in instrument.bands)]
     check_writable((sky / name for sky in folders for name in names), overwrite)
-    list(
-        run_tasks(partial(_write_sky, instrument, settings, overwrite), list(enumerate(folders)), "simulating", workers)
-    )
+    if settings.get("dust") is not None:
+        settings["dust"] = dust_template(settings["dust"], _lmax(settings.get("nside", DEFAULT_NSIDE)))
+    write = partial(_write_sky, instrument, settings, overwrite)
+    list(run_tasks(write, list(enumerate(folders)), "simulating", workers))
+
+
+def _lmax(nside: int) -> int:
+    if nside not in NSIDES:
+        raise InputError(f"Nside is {nside}; give one of {', '.join(map(str, NSIDES))}")
+    return 3 * max(nside, 128) // 2 - 1
 
 
 def _write_sky(instrument: Instrument, settings: dict[str, Any], overwrite: bool, task: tuple[int, Path]) -> None:

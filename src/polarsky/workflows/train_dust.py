@@ -23,7 +23,7 @@ DUST_SCHEDULE = Schedule(epochs=12, patience=12, batch_size=4, learning_rate=8e-
 _INPUT_FWHM, _TARGET_FWHM = 80.0, 12.0
 _VALIDATION_SHARE = 0.1
 # Searches for the CMB look away from the plane, so fewer of the patches are taken from it.
-_PLANE_HEIGHT, _PLANE_SHARE = 0.3, 0.3
+_PLANE_HEIGHT, _PLANE_SHARE = 0.35, 0.2
 
 
 def train_dust(
