@@ -52,6 +52,10 @@ class Blend:
         weights = np.concatenate([-gains, np.ones_like(gains[:, :1])], axis=1)
         return np.einsum("sayx,sab,sbyx->syx", weights, self.noise_moments, weights, optimize=True)
 
+    def local_power(self, b_uk: Array) -> Array:
+        """(scale, *cells): of any scalar field, over unit noise."""
+        return local_moments(scale(b_uk, 1 / self.unit_uk)[None])[:, 0, 0]
+
     def cleaned_e(self, gains: Array) -> Array:
         return self._subtract(gains, self.maps[-1, 0], _split(self.maps[:-1, 0]))
 

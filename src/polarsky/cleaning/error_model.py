@@ -44,7 +44,7 @@ def zone_contrasts(ilc: Ilc) -> tuple[Array, Array]:
     edges = np.quantile(brightness, ZONE_EDGES, weights=CELLS.area, method="inverted_cdf")[:, None, None]
     zones = ((brightness >= edges[:-1]) & (brightness <= edges[1:])) * CELLS.area
     zones /= zones.sum(axis=(1, 2), keepdims=True)
-    excess = np.tensordot(ilc.result_moments[:, -1] - ilc.blend.noise_power(ilc.gains), zones, ((1, 2), (1, 2)))
+    excess = np.tensordot(ilc.result_power - ilc.blend.noise_power(ilc.gains), zones, ((1, 2), (1, 2)))
     excess[:BUMP_SCALES] = excess[BUMP_SCALES]
     return excess[:, 1:] - excess[:, :1], np.tensordot(dust, zones[1:], ((1, 2), (1, 2)))
 

@@ -1,22 +1,22 @@
 """What the network reads and is scored on: local moments of a linear cleaning, free of units.
 
-The result's own power is not among them, so that a signal is not taken for a residual. In
-the reionization bump it reads no product with the CMB at all, and so cannot learn to eat it.
+The result's power is not among them, so a signal is not taken for a residual. Nor are its local
+products with the regressors: with those, a network learns a Wiener filter and eats the signal.
 """
 
 import numpy as np
 
-from polarsky.cleaning.blend import BUMP_SCALES, FIELD_REGRESSORS, NEEDLETS, Blend, scale_means
+from polarsky.cleaning.blend import FIELD_REGRESSORS, NEEDLETS, Blend, local_moments, scale_means
 from polarsky.cleaning.channels import WORKING_LMAX
 from polarsky.cleaning.error_model import ZONE_EDGES, zone_contrasts
 from polarsky.cleaning.ilc import Ilc
 from polarsky.sky.cmb import lensing_bb
 from polarsky.sphere.cells import CELLS
-from polarsky.sphere.harmonics import Array
+from polarsky.sphere.harmonics import Array, scale
 
 # The features start with the regressors' moments, in this order. The loss needs them too.
 PAIRS = np.triu_indices(FIELD_REGRESSORS)
-FEATURES = len(PAIRS[0]) + 3 * FIELD_REGRESSORS + 4 + 6 + len(ZONE_EDGES) - 2 + len(NEEDLETS)
+FEATURES = len(PAIRS[0]) + 2 * FIELD_REGRESSORS + 4 + 6 + len(ZONE_EDGES) - 2 + len(NEEDLETS)
 # These bring the leverages of a typical instrument near to one.
 _LEVERAGE_UNITS = np.array([0.3, 0.1, 1e4, 1e3, 1e5])
 # Half precision holds the examples, and would overflow on the brightest few cells.
@@ -27,9 +27,7 @@ def network_features(ilc: Ilc, error_power: Array) -> Array:
     """(scale, *cells, FEATURES)."""
     blend, deviations = ilc.blend, np.sqrt(ilc.blend.powers)
     moments = blend.moments[:, *PAIRS] / (deviations[:, PAIRS[0]] * deviations[:, PAIRS[1]])
-    with_result = _correlations(ilc.result_moments, blend, error_power)[:, :-1]
-    with_result[:BUMP_SCALES] = 0
-    by_regressor = [with_result, np.log(blend.powers) / 4, ilc.gains / gain_unit(blend, error_power)]
+    by_regressor = [np.log(blend.powers) / 4, ilc.gains / gain_unit(blend, error_power)]
     by_cell = np.broadcast_arrays(
         np.log(error_power) / 2,
         blend.noise_power(ilc.gains) / error_power,
@@ -45,16 +43,15 @@ def network_features(ilc: Ilc, error_power: Array) -> Array:
 
 def network_targets(ilc: Ilc, error_power: Array, true_b: Array) -> Array:
     """(scale, *cells, regressor + 1): the true error's products with the regressors and with itself."""
-    return _packed(_correlations(ilc.moments_with(ilc.cleaned_b - true_b), ilc.blend, error_power))
+    blend, expected = ilc.blend, error_power[:, None]
+    error = scale(ilc.cleaned_b - true_b, 1 / blend.unit_uk)[None]
+    moments = local_moments(np.concatenate([blend.maps[:-1, 1], error]), error)[:, :, 0]
+    return _packed(moments / np.sqrt(np.concatenate([blend.powers, expected], axis=1) * expected))
 
 
 def gain_unit(blend: Blend, error_power: Array) -> Array:
     """The change of each gain that would move the result by its expected error."""
     return np.sqrt(error_power[:, None] / blend.powers)
-
-
-def _correlations(moments: Array, blend: Blend, error_power: Array) -> Array:
-    return moments / np.sqrt(np.concatenate([blend.powers, error_power[:, None]], axis=1) * error_power[:, None])
 
 
 def _packed(maps: Array) -> Array:

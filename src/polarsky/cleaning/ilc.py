@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from polarsky.cleaning.blend import BUMP_SCALES, NEEDLETS, Blend, local_moments
+from polarsky.cleaning.blend import BUMP_SCALES, NEEDLETS, Blend
 from polarsky.sphere.cells import blur
-from polarsky.sphere.harmonics import Array, scale
+from polarsky.sphere.harmonics import Array
 
 # Keeps the gains defined far from the mask.
 _WEIGHT_OUTSIDE = 1e-3
@@ -43,13 +43,8 @@ class Ilc:
         return self.blend.cleaned_b(self.gains)
 
     @cached_property
-    def result_moments(self) -> Array:
-        return self.moments_with(self.cleaned_b)
-
-    def moments_with(self, b_uk: Array) -> Array:
-        """(scale, regressor + 1, *cells): the local products of a field with the regressors, and with itself."""
-        alm = scale(b_uk, 1 / self.blend.unit_uk)[None]
-        return local_moments(np.concatenate([self.blend.maps[:-1, 1], alm]), alm)[:, :, 0]
+    def result_power(self) -> Array:
+        return self.blend.local_power(self.cleaned_b)
 
 
 def ilc_gains(blend: Blend, mask_weights: Array, settings: IlcSettings) -> Array:

@@ -27,8 +27,8 @@ _WARM_UP = 0.03
 
 @dataclass(frozen=True)
 class Schedule:
-    epochs: int = 30
-    patience: int = 12
+    epochs: int = 14
+    patience: int = 6
     """Stop after this many epochs without a better validation loss."""
     batch_size: int = 4
     learning_rate: float = 4e-3

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from polarsky import __version__
-from polarsky.cleaning.blend import local_moments
 from polarsky.cleaning.cleaners import automatic_mask, finish, ilc_error, solve_ilc
 from polarsky.cleaning.error_model import error_tracers, fit_error_model
 from polarsky.cleaning.features import network_features, network_targets
@@ -21,7 +20,7 @@ from polarsky.inference.calibration import Trial, fit_calibration, run_trial
 from polarsky.learning.training import Schedule, check_device, export_weights, train
 from polarsky.seeds import stream
 from polarsky.sphere.cells import CELLS
-from polarsky.sphere.harmonics import Array, scale
+from polarsky.sphere.harmonics import Array
 from polarsky.workflows.runner import run_tasks
 from polarsky.workflows.training_skies import TrainingSky, training_sky
 
@@ -90,7 +89,7 @@ class _Skies:
         cells, samples = stream(self.seed, "cells", index).choice(CELLS.size, _CELLS_A_SKY, replace=False), {}
         for method, fit in (("nilc", None), ("linear", sky.fit)):
             ilc = solve_ilc(sky.channels, fit, mask)
-            power = local_moments(scale(ilc.cleaned_b - sky.cmb_b, 1 / ilc.blend.unit_uk)[None])[:, 0, 0]
+            power = ilc.blend.local_power(ilc.cleaned_b - sky.cmb_b)
             maps = error_tracers(ilc), power, _loss_weights(ilc.mask_weights)
             tracers, power, weights = (part.reshape(*part.shape[:-2], -1)[..., cells] for part in maps)
             samples[method] = tracers, power, weights
