@@ -14,7 +14,7 @@ def patch(blurred):
 
 
 def test_a_patch_blurs_to_the_input_where_its_header_says_that_it_is(blurred, patch, tmp_path):
-    patch.write(tmp_path / "patch.fits", {})
+    patch.write(tmp_path / "patch.fits")
     image, header = fits.getdata(tmp_path / "patch.fits", "I_STOKES", header=True)
     longitude, latitude = np.radians(WCS(header).pixel_to_world_values(*np.indices(image.shape)[::-1]))
     colatitude, east = patch.tile.angles()

@@ -9,8 +9,8 @@ from polarsky.sky.pysm import pysm_galaxy
 def test_the_presets_are_pysms(pysm_data):
     import pysm3
 
-    sky = pysm3.Sky(nside=64, preset_strings=["d1", "s1"], output_unit="uK_CMB")
-    expected = hp.map2alm(sky.get_emission(100 * pysm3.units.GHz).value.astype(float), lmax=191)[1:]
+    sky = pysm3.Sky(nside=256, preset_strings=["d1", "s1"], output_unit="uK_CMB")
+    expected = hp.map2alm(sky.get_emission(100 * pysm3.units.GHz).value.astype(float), lmax=191, iter=1)[1:]
     assert pysm_galaxy(("d1", "s1"), (100.0,), 191)[0] == pytest.approx(expected, abs=1e-5)
 
 

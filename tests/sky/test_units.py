@@ -14,6 +14,7 @@ def test_conversions_match_astropy(ghz):
     intensity = (1 * units.mK).to(units.MJy / units.sr, units.brightness_temperature(ghz * units.GHz))
     expected = intensity.to_value(units.uK, to_cmb)
     assert microkelvin_per_unit("mK_RJ", None, ghz) == pytest.approx(expected)
+    assert microkelvin_per_unit("mJy/sr", None, ghz) * intensity.value == pytest.approx(expected / 1e9)
     assert microkelvin_per_unit("MJy/sr", None, ghz) * intensity.value == pytest.approx(expected)
 
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from polarsky import InputError, SkyMap, read_map
 from polarsky.sphere.fits import read_mask, write_map
+from polarsky.sphere.masks import mask_values
 
 IQU = np.random.default_rng(1).standard_normal((3, 12 * 16**2)).astype(np.float32)
 
@@ -82,4 +83,4 @@ def test_a_header_that_cannot_be_trusted_is_refused(tmp_path, key, value, messag
 
 def test_unseen_pixels_of_a_mask_are_masked(tmp_path):
     weights = np.where(IQU[0] > 0, 1, hp.UNSEEN)
-    assert np.array_equal(read_mask(saved(tmp_path / "mask.fits", weights))["MASK"], IQU[0] > 0)
+    assert np.array_equal(mask_values(read_mask(saved(tmp_path / "mask.fits", weights))), IQU[0] > 0)

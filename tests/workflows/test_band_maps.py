@@ -22,6 +22,7 @@ def named(name, frequency=None):
         ("run_100/band_040GHz.fits", None, 40),
         ("seed100_78.0 ghz_nside128.fits", None, 78),
         ("litebird_195_v2.fits.gz", None, 195),
+        ("sky.100GHz.fits", None, 100),
         ("band_040GHz.fits", 402.0, 402),
     ],
 )

@@ -35,3 +35,8 @@ def test_the_files_do_not_depend_on_the_number_of_workers(tmp_path):
     assert len(set(contents[0])) == 6
     with pytest.raises(InputError, match="already exists"):
         simulate_files(tmp_path / "1", ONE_BAND, 3, False, 1)
+
+
+def test_bands_of_two_skies_are_never_left_in_one_folder(sky_files):
+    with pytest.raises(InputError, match="another sky"):
+        simulate(ONE_BAND, nside=64).write(sky_files[0].parent, overwrite=True)

@@ -46,8 +46,7 @@ def run(options: Namespace) -> None:
         patch = grow_dust_patch(
             options.source, options.fwhm, longitude, latitude, side, options.seed, options.method, **shared
         )
-        with staged(options.output.parent, options.overwrite) as scratch:
-            patch.write(scratch / options.output.name, cards)
+        patch.write(options.output, options.overwrite, cards)
     else:
         check_space(options.output, 3 * 4 * 12 * output_nside(options.fwhm, options.nside) ** 2)
         sky = grow_dust(options.source, options.fwhm, options.seed, options.nside, options.method, **shared)

@@ -15,9 +15,10 @@ from polarsky.learning.training import import_weights
 from polarsky.seeds import stream
 from polarsky.sphere.harmonics import Array, gaussian_beam
 
-# Octaves are grown until this many times 180 degrees / FWHM, where the beam passes 2% of the power.
-# Modes are kept a little further, to where it passes a part in 5,000.
-_GROWN_TO, _KEPT_TO = 1.5, 2.2
+# Octaves are grown until this many times 180 degrees / FWHM, where the beam passes 0.1% of the power.
+# Modes are kept a little further. For the finest beams, reaching this l is enough, since one more
+# octave would take four times the memory.
+_GROWN_TO, _KEPT_TO, _ENOUGH_L = 2.0, 2.2, 5400
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class SmallScales:
 
 
 def octave_count(input_fwhm: float, output_fwhm: float) -> int:
-    return int(np.ceil(np.log2(_GROWN_TO * input_fwhm / output_fwhm) - 1e-9))
+    needed = min(_GROWN_TO * trusted_top(output_fwhm), _ENOUGH_L)
+    return int(np.ceil(np.log2(needed / trusted_top(input_fwhm)) - 1e-9))
 
 
 def grow_small_scales(

@@ -14,6 +14,7 @@ from polarsky.dust.coarse import CoarseDust
 from polarsky.dust.model import DustModel
 from polarsky.dust.octaves import octave_pixel
 from polarsky.dust.physical import make_physical
+from polarsky.files import staged
 from polarsky.sphere.harmonics import Array, gauss_grid, gaussian_beam, scale, synthesize
 from polarsky.sphere.tiles import Tile
 
@@ -32,8 +33,10 @@ class FlatPatch:
     unit: str | None
     frame: str | None
 
-    def write(self, path: Path, cards: Mapping[str, tuple[object, str]]) -> None:
-        """A new FITS file with an image for each field."""
+    def write(
+        self, path: str | Path, overwrite: bool = False, cards: Mapping[str, tuple[object, str]] | None = None
+    ) -> None:
+        """A FITS file with an image for each field."""
         longitude, latitude = _AXES.get(self.frame or "", ("XLON", "XLAT"))
         pixel, centre = np.degrees(self.tile.pixel), (self.tile.shape[0] + 1) / 2
         axes = (
@@ -43,11 +46,12 @@ class FlatPatch:
         header = fits.Header(
             {"FWHM": self.fwhm_arcmin, "POLCCONV": "COSMO", "BUNIT": self.unit or "", "LONPOLE": 180.0}
         )
-        header.update(cards)
+        header.update(cards or {})
         for n, (name, value, step) in enumerate(axes, 1):
             header.update({f"CTYPE{n}": f"{name}-STG", f"CRVAL{n}": value, f"CDELT{n}": step, f"CRPIX{n}": centre})
         images = [fits.ImageHDU(image, header, f"{name}_STOKES") for name, image in self.fields.items()]
-        fits.HDUList([fits.PrimaryHDU(), *images]).writeto(path)
+        with staged(Path(path).parent, overwrite) as scratch:
+            fits.HDUList([fits.PrimaryHDU(), *images]).writeto(scratch / Path(path).name)
 
 
 class PatchGrower:

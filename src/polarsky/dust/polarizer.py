@@ -10,12 +10,12 @@ from scipy.ndimage import gaussian_filter1d
 from polarsky.dust.canvases import Canvas
 from polarsky.dust.coarse import CoarseDust
 from polarsky.dust.octaves import known_window
-from polarsky.sphere.harmonics import Array, fade
+from polarsky.sphere.harmonics import Array, fade, spectrum
 
 # A feature's angle wanders on scales down to this share of its octave's top: fast enough that even a
 # small patch holds as much B of one sign as of the other.
 _ANGLE_REACH = 0.6
-_RIDGE_BIAS = 1.0
+_RIDGE_BIAS = 1.5
 # The rare peaks that stand higher than this many deviations are point sources, and are less polarized.
 _PEAK_DEVIATIONS = 4.0
 # I and P have different envelopes, so their correlation over a large mask is this share of the local one.
@@ -39,7 +39,7 @@ class Polarizer:
         features /= _PEAK_DEVIATIONS
         np.tanh(features, out=features)
         lmax, reach = min(int(canvas.top), self._lmax), int(_ANGLE_REACH * canvas.top)
-        # Ridges line up with the magnetic field, and so give positive E. Deep hollows do not.
+        # Ridges line up with the magnetic field, and so give positive E. Hollows do not.
         aligned = 1 + _RIDGE_BIAS * np.tanh(_PEAK_DEVIATIONS * features)
         e = canvas.analyze(features * self.correlated(aligned, _wandering(canvas, reach, rng)), lmax)
         self.add(canvas, e, canvas.analyze(features * _wandering(canvas, reach, rng), lmax))
@@ -59,7 +59,12 @@ class Polarizer:
         """Filter the sums to the power that the input lacks."""
         coarse, ell = self._coarse, np.arange(self._lmax + 1)
         lacking = known_window(ell, canvas.top) ** 2 - known_window(ell, coarse.top) ** 2
-        laws = coarse.spectra.ee(ell), coarse.spectra.bb(ell, coarse.bb_over_ee, coarse.top)
+        ee, bb = coarse.spectra.ee(ell), coarse.spectra.bb(ell, coarse.bb_over_ee, coarse.top)
+        # The amplitude that multiplies Q and U turns each wave a little, which mixes this share of E and B.
+        orders = np.arange(int(coarse.top) + 1)
+        squared_slope = spectrum(coarse.log_amplitude) @ (orders * (orders + 1) * (2 * orders + 1)) / (4 * np.pi)
+        mixed = np.clip(np.minimum(2 * squared_slope / (ell + 1.0) ** 2, 0.1) * (ee - bb), -ee / 2, bb / 2)
+        laws = ee + mixed, bb - mixed
         e, b = (
             canvas.scale(total, _filter_to(canvas.spectrum(total)[ell], law * lacking))
             for total, law in zip(self._sums, laws, strict=True)

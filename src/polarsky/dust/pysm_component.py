@@ -7,8 +7,8 @@ import pysm3
 from pysm3 import units
 
 from polarsky.errors import InputError
+from polarsky.sky.dust_template import frequency_and_unit
 from polarsky.sky.emission import PLANCK_DUST_BETA, PLANCK_DUST_KELVIN, modified_blackbody, rayleigh_jeans_to_cmb
-from polarsky.sky.units import microkelvin_per_unit
 from polarsky.sphere.harmonics import Array
 from polarsky.sphere.maps import SkyMap
 
@@ -24,18 +24,15 @@ class DustComponent(pysm3.Model):  # type: ignore[misc]
         self, dust: SkyMap, beta: Array | float = PLANCK_DUST_BETA, kelvin: Array | float = PLANCK_DUST_KELVIN
     ) -> None:
         super().__init__(nside=dust.nside)
-        if dust.frequency_ghz is None:
-            raise InputError(f"{dust.name}: has no frequency; set FREQ in the input's header, or frequency_ghz")
+        self._pivot_ghz, microkelvin = frequency_and_unit(dust)
         if dust.frame not in ("galactic", None):
             raise InputError(f"{dust.name}: is {dust.frame}, and PySM's skies are Galactic; give a Galactic map")
         for name, law in (("beta", beta), ("kelvin", kelvin)):
             if np.shape(law) not in ((), (12 * dust.nside**2,)):
                 raise InputError(f"{name} has shape {np.shape(law)}; give a number, or a map at Nside {dust.nside}")
-        ring, self._pivot_ghz, self._law = dust.in_ring_order(), dust.frequency_ghz, (beta, kelvin)
+        ring, self._law = dust.in_ring_order(), (beta, kelvin)
         self._stokes = [ring[field] for field in "IQU"]
-        self._to_rayleigh_jeans = microkelvin_per_unit(dust.unit, None, self._pivot_ghz) / rayleigh_jeans_to_cmb(
-            self._pivot_ghz
-        )
+        self._to_rayleigh_jeans = microkelvin / rayleigh_jeans_to_cmb(self._pivot_ghz)
 
     def get_emission(self, freqs: Any, weights: Array | None = None) -> Any:
         """A new (3, pixel) Quantity in uK_RJ, integrated over the band if several frequencies are given."""

@@ -11,6 +11,7 @@ from polarsky.errors import InputError
 from polarsky.sphere.fits import read_map, read_mask
 from polarsky.sphere.harmonics import Array, analyze, gaussian_beam, healpix_grid, resize, scale, unit_vectors
 from polarsky.sphere.maps import SkyMap, without_data
+from polarsky.sphere.masks import mask_values
 from polarsky.sphere.tiles import Tile
 
 _WIDEST_FWHM, _SMALLEST_NSIDE, _LMAX = 12.0, 1024, 2400
@@ -30,6 +31,8 @@ class ReferenceSky:
 
     def __post_init__(self) -> None:
         name, fwhm = self.sky.name, self.sky.fwhm_arcmin
+        check_galactic(self.sky)
+        check_galactic(self.good or self.sky)
         if fwhm is None:
             raise InputError(f"{name}: has no FWHM; give its beam in arcmin with --reference-fwhm")
         if not 0 <= fwhm <= _WIDEST_FWHM or self.sky.nside < _SMALLEST_NSIDE:
@@ -54,13 +57,23 @@ class ReferenceSky:
 
     def _bad(self, directions: Array) -> Array:
         bad = without_data(self.sky["I"][self.sky.pixels_at(directions)])
-        return bad if self.good is None else bad | (self.good["MASK"][self.good.pixels_at(directions)] <= 0.5)
+        return bad if self.good is None else bad | (self._good_values[self.good.pixels_at(directions)] <= 0.5)
+
+    @cached_property
+    def _good_values(self) -> Array:
+        assert self.good is not None
+        return mask_values(self.good)
 
     @cached_property
     def _alm(self) -> Array:
         intensity = self.sky.in_ring_order()["I"].astype(float)
         holes = without_data(intensity)
         return analyze(np.where(holes, np.median(intensity[~holes]), intensity), healpix_grid(self.sky.nside), _LMAX)
+
+
+def check_galactic(sky: SkyMap) -> None:
+    if sky.frame not in ("galactic", None):
+        raise InputError(f"{sky.name}: is {sky.frame}; patches are chosen by latitude, so give a Galactic map")
 
 
 def random_tiles(

@@ -49,16 +49,18 @@ def train(
     seed: int,
     checkpoint: Path,
     device: str = "cpu",
+    origin: dict[str, Any] | None = None,
 ) -> list[float]:
     """Minimise `loss`, a mean over the batch, plus any Flipout layers' KL over the number of examples.
 
     Leaves the best weights in `network` and returns each epoch's validation loss. The checkpoint is
     written after every epoch, and a run that finds it goes on exactly as if it had not stopped.
+    `origin` describes the data, so that a checkpoint of other data is refused.
     """
     network.to(check_device(device))
     optimizer = torch.optim.Adam(network.parameters(), schedule.learning_rate, betas=(0.9, 0.99))
     count = _count(training)
-    settings = {**asdict(schedule), "seed": seed, "examples": count}
+    settings = {**asdict(schedule), "seed": seed, "examples": count, **(origin or {})}
     history, best = _resume(checkpoint, network, optimizer, settings) if checkpoint.exists() else ([], {})
     starts = range(0, count, schedule.batch_size)
     steps = schedule.epochs * len(starts)

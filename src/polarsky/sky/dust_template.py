@@ -8,7 +8,7 @@ from polarsky.errors import InputError
 from polarsky.sky.emission import PLANCK_DUST_BETA, PLANCK_DUST_KELVIN, modified_blackbody, rayleigh_jeans_to_cmb
 from polarsky.sky.galaxy import DUST_PIVOT_GHZ
 from polarsky.sky.units import microkelvin_per_unit
-from polarsky.sphere.fits import read_map
+from polarsky.sphere.fits import as_map
 from polarsky.sphere.frames import rotate_alm
 from polarsky.sphere.harmonics import Array, analyze, gaussian_beam, healpix_grid, resize, scale
 from polarsky.sphere.maps import SkyMap, without_data
@@ -19,14 +19,11 @@ _LEAST_BEAM = 0.1
 
 def dust_template(source: SkyMap | str | Path, lmax: int) -> Array:
     """Galactic E and B in uK_RJ at DUST_PIVOT_GHZ, with the beam divided out."""
-    dust = (source if isinstance(source, SkyMap) else read_map(source)).in_ring_order()
-    ghz, fwhm = dust.frequency_ghz, dust.fwhm_arcmin
-    if ghz is None or fwhm is None:
-        raise InputError(f"{dust.name}: has no {'FREQ' if ghz is None else 'FWHM'}; add it to the header")
-    try:
-        factor = microkelvin_per_unit(dust.unit, None, ghz) / _law_in_cmb_units(np.array(ghz))
-    except InputError as error:
-        raise InputError(f"{dust.name}: its unit is {dust.unit}; set TUNIT to a full one such as uK_RJ") from error
+    dust = as_map(source).in_ring_order()
+    if (fwhm := dust.fwhm_arcmin) is None:
+        raise InputError(f"{dust.name}: has no FWHM; add it to the header")
+    ghz, microkelvin = frequency_and_unit(dust)
+    factor = microkelvin / _law_in_cmb_units(np.array(ghz))
     qu, reach = np.array([dust["Q"], dust["U"]]), min(lmax, 3 * dust.nside - 1)
     if holes := np.count_nonzero(without_data(qu).any(axis=0)):
         raise InputError(f"{dust.name}: {holes} pixels have no data; give a full-sky map")
@@ -34,6 +31,16 @@ def dust_template(source: SkyMap | str | Path, lmax: int) -> Array:
     return rotate_alm(
         scale(eb, factor / np.maximum(gaussian_beam(fwhm, lmax), _LEAST_BEAM)), dust.frame or "galactic", "galactic"
     )
+
+
+def frequency_and_unit(dust: SkyMap) -> tuple[float, float]:
+    """The GHz of a map that is to be scaled to others, and the uK_CMB in its unit."""
+    if dust.frequency_ghz is None:
+        raise InputError(f"{dust.name}: has no frequency; set FREQ in its header, or frequency_ghz")
+    try:
+        return dust.frequency_ghz, microkelvin_per_unit(dust.unit, None, dust.frequency_ghz)
+    except InputError as error:
+        raise InputError(f"{dust.name}: its unit is {dust.unit}; give it a full one such as uK_RJ") from error
 
 
 def uniform_dust(template: Array, frequencies_ghz: Array) -> Array:

@@ -22,7 +22,7 @@ def pysm_stokes(presets: tuple[str, ...], frequency_ghz: float, lmax: int) -> Ar
     """T, E and B in uK_RJ, before any beam."""
     sky = _sky(presets, lmax, "uK_RJ")
     maps = _emission(sky, frequency_ghz)
-    return np.array([analyze(maps[0], healpix_grid(sky.nside), lmax, iterations=3), *_polarization(maps, lmax)])
+    return np.array([analyze(maps[0], healpix_grid(sky.nside), lmax, iterations=1), *_polarization(maps, lmax)])
 
 
 def _sky(presets: tuple[str, ...], lmax: int, unit: str) -> Any:
@@ -47,8 +47,9 @@ def _emission(sky: Any, ghz: float) -> Array:
 
 
 def _polarization(iqu: Array, lmax: int) -> Array:
-    return analyze(iqu[1:], healpix_grid(_nside(lmax)), lmax, spin=2, iterations=3)
+    return analyze(iqu[1:], healpix_grid(_nside(lmax)), lmax, spin=2, iterations=1)
 
 
 def _nside(lmax: int) -> int:
-    return 2 ** int(np.ceil(np.log2((lmax + 1) / 3)))
+    """Fine enough that degrading the templates to it takes little of their power."""
+    return 256 if lmax < 256 else 512

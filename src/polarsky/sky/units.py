@@ -34,7 +34,7 @@ def _parse(unit: str | None) -> tuple[float, str | None] | None:
     """A size in uK or MJy/sr, and the kind of unit if the text says."""
     text = re.sub(r"[\s_,(){}\[\]^$\\]", "", unit or "").lower()
     if text in ("mjy/sr", "mjysr-1", "jy/sr", "jysr-1"):
-        return (1.0 if text.startswith("m") else 1e-6), "intensity"
+        return (1e-9 if "mJy" in str(unit) else 1.0 if text.startswith("m") else 1e-6), "intensity"
     if not (match := _TEMPERATURE.fullmatch(text)):
         return None
     kind = {"": None, "rj": "rayleigh-jeans", "antenna": "rayleigh-jeans"}.get(match["kind"], "cmb")

@@ -1,5 +1,6 @@
 """HEALPix maps in FITS files."""
 
+import os
 import re
 import warnings
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from astropy.utils.exceptions import AstropyWarning
 
 from polarsky.errors import InputError
 from polarsky.sphere.harmonics import Array
-from polarsky.sphere.maps import SkyMap, without_data
+from polarsky.sphere.maps import SkyMap
 
 LARGEST_NSIDE = 4096
 _FRAME_CODES = {"galactic": "G", "equatorial": "C", "ecliptic": "E"}
@@ -47,14 +48,20 @@ def read_map(path: str | Path, stokes: str = "QU") -> SkyMap:
     return SkyMap(fields, *described, name=str(path))
 
 
+def as_map(source: SkyMap | str | Path, stokes: str = "QU") -> SkyMap:
+    if not isinstance(source, SkyMap | str | os.PathLike):
+        raise InputError(f"a map was given as {type(source).__name__}; give a path, or wrap it in polarsky.SkyMap")
+    return source if isinstance(source, SkyMap) else read_map(source, stokes)
+
+
 def read_mask(path: str | Path) -> SkyMap:
-    """Read the one column of a mask. Pixels without data are masked."""
+    """Read the one column of a mask."""
     with _healpix_table(path) as (table, header):
         names = [name for name in table.columns.names if name.upper() != "PIXEL"]
         if len(names) != 1:
             raise InputError(f"has {len(names)} columns ({', '.join(names)}); save the mask that you want on its own")
         weights, frame, nested = _pixels(table, header, names[0]), _frame(header), _nested(header)
-    return SkyMap({"MASK": np.where(without_data(weights), 0, weights)}, frame=frame, nested=nested, name=str(path))
+    return SkyMap({"MASK": weights}, frame=frame, nested=nested, name=str(path))
 
 
 def write_map(path: Path, sky_map: SkyMap, cards: dict[str, tuple[Any, str]] | None = None) -> None:
@@ -82,6 +89,8 @@ def write_map(path: Path, sky_map: SkyMap, cards: dict[str, tuple[Any, str]] | N
 @contextmanager
 def _healpix_table(path: str | Path) -> Iterator[tuple[fits.BinTableHDU, fits.Header]]:
     """The first table, and its header over the primary one. Every failure in the block names the file."""
+    if Path(path).is_dir():
+        raise InputError(f"{path}: a folder; give the files in it, as {Path(path) / '*.fits'}")
     if not Path(path).is_file():
         raise InputError(f"{path}: no such file; check the path")
     try:
@@ -103,7 +112,7 @@ def _healpix_table(path: str | Path) -> Iterator[tuple[fits.BinTableHDU, fits.He
 
 
 def _named(table: fits.BinTableHDU, field: str) -> list[fits.Column]:
-    pattern = _STOKES_COLUMN.format(field) + ("|T|TEMPERATURE" if field == "I" else "")
+    pattern = _STOKES_COLUMN.format(field) + ("|T|TEMPERATURE|INTENSITY" if field == "I" else "")
     return [column for column in table.columns if re.fullmatch(pattern, re.sub("[^A-Z0-9]", "", column.name.upper()))]
 
 

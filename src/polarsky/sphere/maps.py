@@ -28,6 +28,12 @@ class SkyMap:
     """What messages call it."""
 
     def __post_init__(self) -> None:
+        # Masked arrays and Quantities become plain arrays, without losing what they know.
+        units = {str(values.unit) for values in self.fields.values() if hasattr(values, "unit")} - {""}
+        if len(units := units | ({str(self.unit)} if self.unit is not None else set())) > 1:
+            raise InputError(f"{self.name}: has the units {' and '.join(sorted(units))}; give it one")
+        object.__setattr__(self, "unit", units.pop() if units else None)
+        object.__setattr__(self, "fields", {_field_name(name): _plain(values) for name, values in self.fields.items()})
         shapes = {np.shape(values) for values in self.fields.values()}
         if len(shapes) != 1 or not self.nside or shapes != {(12 * self.nside**2,)}:
             raise InputError(f"{self.name}: fields have shapes {sorted(shapes)}; give each 12 Nside^2 pixels")
@@ -57,5 +63,13 @@ class SkyMap:
 
 
 def without_data(values: Array) -> Array:
-    """Which pixels are NaN, infinite, UNSEEN or masked."""
-    return ~(np.abs(np.ma.filled(values, np.nan) if np.ma.isMaskedArray(values) else values) < _UNSEEN_BEYOND)
+    """Which pixels are NaN, infinite or UNSEEN."""
+    return ~(np.abs(values) < _UNSEEN_BEYOND)
+
+
+def _field_name(name: str) -> str:
+    return "I" if name.upper() == "T" else name.upper()
+
+
+def _plain(values: Array) -> Array:
+    return np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)

@@ -7,7 +7,7 @@ from polarsky.errors import InputError
 from polarsky.sphere.cells import CELLS
 from polarsky.sphere.frames import rotation
 from polarsky.sphere.harmonics import Array, healpix_grid, smooth
-from polarsky.sphere.maps import SkyMap
+from polarsky.sphere.maps import SkyMap, without_data
 
 MASK_NSIDE = 64
 MASK_GRID = healpix_grid(MASK_NSIDE)
@@ -21,7 +21,7 @@ def faintest_sky(brightness: Array, fraction: float) -> Array:
 
 def resample_mask(mask: SkyMap, frame: str) -> Array:
     """A mask of any Nside and ordering, averaged onto MASK_GRID in `frame`. A mask without a frame is not turned."""
-    weights = np.asarray(next(iter(mask.fields.values())))
+    weights = mask_values(mask)
     low, high = float(weights.min()), float(weights.max())
     if not (low > -0.01 and high < 1.01):
         raise InputError(f"{mask.name}: runs from {low:g} to {high:g}; give a mask of weights from 0 to 1")
@@ -29,6 +29,12 @@ def resample_mask(mask: SkyMap, frame: str) -> Array:
     values = weights[mask.pixels_at(points @ rotation(frame, mask.frame or frame).T)]
     parents = Healpix_Base(MASK_NSIDE, "RING").vec2pix(points)
     return np.clip(np.bincount(parents, values) / np.bincount(parents), 0, 1)
+
+
+def mask_values(mask: SkyMap) -> Array:
+    """Its first field, with the pixels that have no data masked."""
+    values = next(iter(mask.fields.values())).astype(np.float32)
+    return np.where(without_data(values), 0, values)
 
 
 def taper(binary: Array, fwhm_arcmin: float) -> Array:

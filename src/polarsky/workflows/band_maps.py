@@ -11,7 +11,7 @@ from polarsky.cleaning.channels import WORKING_LMAX
 from polarsky.errors import InputError
 from polarsky.sky.instrument import Band, Instrument
 from polarsky.sky.units import microkelvin_per_unit
-from polarsky.sphere.fits import read_map
+from polarsky.sphere.fits import as_map
 from polarsky.sphere.frames import rotate_alm
 from polarsky.sphere.harmonics import Array, analyze, fade, gauss_grid, healpix_grid, resize, scale, synthesize
 from polarsky.sphere.maps import SkyMap, without_data
@@ -19,7 +19,7 @@ from polarsky.sphere.pixel_window import pixel_window
 
 SMALLEST_NSIDE = 64
 _FREQUENCY_TOLERANCE, _BEAM_TOLERANCE = 0.01, 0.03
-_NUMBER = r"(?<![\d.])\d+(?:[.p]\d+)?"
+_NUMBER = r"(?<!\d)(?<!\d\.)\d+(?:[.p]\d+)?"
 # Analysis on HEALPix is not exact, and the bands must cancel to a part in a million. Coarse maps get
 # iterations, which converge only if they take in the smaller scales too.
 _ITERATED_LMAX, _ITERATIONS = 191, {64: 12, 128: 3, 512: 1}
@@ -47,7 +47,7 @@ def band_harmonics(
     names: dict[Band, str] = {}
     alms, windows, frames = {}, {}, {frame: "--frame"} if frame else {}
     for source in maps:
-        sky_map = source if isinstance(source, SkyMap) else read_map(source)
+        sky_map = as_map(source)
         band = match_band(sky_map, instrument)
         if band in names:
             raise InputError(f"{names[band]} and {sky_map.name} are both at {band.frequency_ghz:g} GHz; give only one")

@@ -22,7 +22,7 @@ from polarsky.sky.instrument import Instrument, load_instrument
 from polarsky.sphere.fits import read_mask
 from polarsky.sphere.harmonics import Array
 from polarsky.sphere.maps import SkyMap
-from polarsky.sphere.masks import resample_mask, sky_fraction, taper
+from polarsky.sphere.masks import mask_values, resample_mask, sky_fraction, taper
 from polarsky.workflows.band_maps import BandHarmonics, band_harmonics
 from polarsky.workflows.result import CleanResult
 
@@ -32,7 +32,7 @@ SMALLEST_SKY_FRACTION = 0.2
 def clean(
     maps: Iterable[SkyMap | str | Path],
     instrument: str | Path | Instrument,
-    mask: SkyMap | str | Path | None = None,
+    mask: SkyMap | Array | str | Path | None = None,
     method: str = "bayes",
     *,
     frame: str | None = None,
@@ -44,7 +44,7 @@ def clean(
 ) -> CleanResult:
     """Clean one full-sky Q/U map for each band of `instrument`, given in memory or as FITS files, in any order.
 
-    `mask` is the sky to trust; without it, one is made from the data. `frame` and `unit` serve maps
+    `mask` is the sky to trust (an array is RING); without it, one is made from the data. `frame` and `unit` serve maps
     that do not state theirs. Set `pixel_window` to False for maps that were sampled at pixel centres.
     """
     for name, value, known in (("method", method, CLEANING_METHODS), ("frame", frame or FRAMES[0], FRAMES)):
@@ -56,6 +56,8 @@ def clean(
     check_bands(instrument)
     model = weights if isinstance(weights, CleanerModel) else load_model(weights) if weights else shipped_model()
     mask = read_mask(mask) if isinstance(mask, str | Path) else mask
+    mask = mask if mask is None or isinstance(mask, SkyMap) else SkyMap({"MASK": mask}, name="the mask")
+    unit = None if unit is None else str(unit)
     bands = band_harmonics(maps, instrument, frame, unit, pixel_window)
     provenance = {
         "polarsky": __version__,
@@ -98,8 +100,8 @@ def _clean_harmonics(
 
 def _galactic_mask(mask: SkyMap, maps_frame: str) -> Array:
     weights = resample_mask(replace(mask, frame=mask.frame or maps_frame), "galactic")
-    if np.isin(next(iter(mask.fields.values())), (0, 1)).all():
-        weights = taper(weights, fwhm_arcmin=240)
+    if np.isin(mask_values(mask), (0, 1)).all():
+        weights = taper(1.0 * (weights > 0.999), fwhm_arcmin=240)
     if (fraction := sky_fraction(weights) if weights.any() else 0) < SMALLEST_SKY_FRACTION:
         raise InputError(
             f"{mask.name}: keeps {fraction:.0%} of the sky; "

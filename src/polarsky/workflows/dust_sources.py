@@ -8,7 +8,7 @@ from polarsky.errors import InputError
 from polarsky.seeds import stream
 from polarsky.sky.galaxy import DUST_PIVOT_GHZ, random_dust
 from polarsky.sky.pysm import pysm_stokes
-from polarsky.sphere.fits import read_map
+from polarsky.sphere.fits import as_map
 from polarsky.sphere.harmonics import fade, gaussian_beam, healpix_grid, scale, synthesize
 from polarsky.sphere.maps import SkyMap
 
@@ -17,13 +17,9 @@ _FWHM_ARCMIN, _LMAX, _NSIDE = 80.0, 191, 128
 
 def coarse_source(source: SkyMap | str | Path, input_fwhm_arcmin: float | None, seed: int) -> SkyMap:
     """`input_fwhm_arcmin` takes the place of a map's own. A model is seen through 80' unless it is given."""
-    name = "" if isinstance(source, SkyMap) else str(source)
-    if isinstance(source, SkyMap):
-        sky = source
-    elif Path(source).is_file() or not re.fullmatch(r"galaxy|d\d+", name):
-        sky = read_map(source, "iQU")
-    else:
-        return _model_sky(name, _FWHM_ARCMIN if input_fwhm_arcmin is None else input_fwhm_arcmin, seed)
+    if isinstance(source, str) and re.fullmatch(r"galaxy|d\d+", source) and not Path(source).is_file():
+        return _model_sky(source, _FWHM_ARCMIN if input_fwhm_arcmin is None else input_fwhm_arcmin, seed)
+    sky = as_map(source, "iQU")
     return sky if input_fwhm_arcmin is None else replace(sky, fwhm_arcmin=input_fwhm_arcmin)
 
 

@@ -1,6 +1,7 @@
 """Simulate an instrument's view of the CMB and the Galaxy."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -37,6 +38,11 @@ class Simulation:
 
     def write(self, folder: str | Path, overwrite: bool = False) -> None:
         """One file for each band. The truth has a folder of its own, so that *.fits is what `clean` takes."""
+        names = {f"{band.name}.fits" for band in self.maps}
+        for other in sorted(path for path in Path(folder).glob("band_*GHz.fits") if path.name not in names):
+            raise InputError(
+                f"{other}: belongs to another sky, and would be mixed with this one; choose another output"
+            )
         cards = {key.upper(): (value, "") for key, value in self.settings.items()}
         grid = healpix_grid(self.maps[0].nside)
         fields = dict(zip("BQU", [synthesize(self.cmb[1], grid), *synthesize(self.cmb, grid, spin=2)], strict=True))
@@ -48,34 +54,42 @@ class Simulation:
             write_map(scratch / TRUTH_FILE, SkyMap(fields, "uK_CMB", "galactic", fwhm_arcmin=0), cards)
 
 
+@dataclass(frozen=True)
+class _Template:
+    """A dust map that is already transformed, so that many skies need read it only once."""
+
+    eb: Array
+
+
 def simulate(
     instrument: str | Path | Instrument,
     r: float = 0.0,
     a_lens: float = 1.0,
-    foregrounds: str = "galaxy",
+    foregrounds: str | Sequence[str] = "galaxy",
     seed: int = 0,
     index: int = 0,
     nside: int = DEFAULT_NSIDE,
-    dust: SkyMap | str | Path | Array | None = None,
+    dust: SkyMap | str | Path | _Template | None = None,
 ) -> Simulation:
     """The `index`-th sky of this seed. `foregrounds` is "galaxy", a new random one for every sky, or PySM presets.
 
-    `dust` is a Q/U map, or its `dust_template`, to use as the thermal dust. The Galaxy scales it by laws
+    `dust` is a Q/U map to use as the thermal dust. The Galaxy scales it by laws
     that vary over the sky; beside PySM's presets it has one uniform law.
     """
     instrument = load_instrument(instrument)
     lmax = _lmax(nside)
     cmb = random_alm(cmb_power(r, a_lens, lmax), stream(seed, "cmb", index))
-    presets = tuple(preset.strip() for preset in foregrounds.lower().split(","))
+    names = foregrounds.split(",") if isinstance(foregrounds, str) else foregrounds
+    presets = tuple(name.strip().lower() for name in names)
     if dust is not None and (theirs := [preset for preset in presets if re.fullmatch(r"d\d+", preset)]):
         raise InputError(f"both a dust map and PySM's dust {theirs[0]} were given; drop one of them")
-    dust_eb = dust_template(dust, lmax) if isinstance(dust, SkyMap | str | Path) else dust
+    dust_eb = dust if dust is None or isinstance(dust, _Template) else _Template(dust_template(dust, lmax))
     if presets == ("galaxy",):
-        galaxy = random_galaxy(instrument.frequencies_ghz, lmax, stream(seed, "galaxy", index), dust_eb)
+        galaxy = random_galaxy(instrument.frequencies_ghz, lmax, stream(seed, "galaxy", index), dust_eb and dust_eb.eb)
     else:
         galaxy = pysm_galaxy(presets, tuple(instrument.frequencies_ghz), lmax)
         if dust_eb is not None:
-            galaxy = galaxy + uniform_dust(dust_eb, instrument.frequencies_ghz)
+            galaxy = galaxy + uniform_dust(dust_eb.eb, instrument.frequencies_ghz)
     maps = observe(cmb + galaxy.astype(np.complex128), instrument, nside, stream(seed, "noise", index))
     return Simulation(maps, cmb, {"r": r, "a_lens": a_lens, "models": ",".join(presets), "seed": seed, "index": index})
 
@@ -91,7 +105,7 @@ def simulate_files(
     names = [TRUTH_FILE, *(Path(f"{band.label}.fits") for band in instrument.bands)]
     check_writable((sky / name for sky in folders for name in names), overwrite)
     if settings.get("dust") is not None:
-        settings["dust"] = dust_template(settings["dust"], _lmax(settings.get("nside", DEFAULT_NSIDE)))
+        settings["dust"] = _Template(dust_template(settings["dust"], _lmax(settings.get("nside", DEFAULT_NSIDE))))
     write = partial(_write_sky, instrument, settings, overwrite)
     list(run_tasks(write, list(enumerate(folders)), "simulating", workers))
 

@@ -45,7 +45,15 @@ def train_dust(
     )
     torch.manual_seed(stream(seed, "first weights").integers(2**63))
     learner = Learner(torch.from_numpy(training["target"][:: 1 + patches // 200]))
-    history = train(learner, texture_score, turn_patches, training, validation, schedule, seed, checkpoint, device)
+    origin = {
+        "map": reference.sky.name,
+        "beam": reference.sky.fwhm_arcmin,
+        "good": reference.good and reference.good.name,
+        "longitudes": list(reference.longitudes),
+    }
+    history = train(
+        learner, texture_score, turn_patches, training, validation, schedule, seed, checkpoint, device, origin
+    )
     about = {"polarsky": __version__, "seed": seed, "patches": patches, **asdict(schedule), "validation": history}
     return DustModel(export_weights(learner.generator), about)
 

@@ -14,7 +14,7 @@ from polarsky.dust.coarse import CoarseDust, read_coarse
 from polarsky.dust.full_sky import grow_full_sky
 from polarsky.dust.model import DustModel, load_dust_model
 from polarsky.dust.patch import FlatPatch, PatchGrower
-from polarsky.dust.reference import ReferenceSky, random_tiles
+from polarsky.dust.reference import ReferenceSky, check_galactic, random_tiles
 from polarsky.dust.spectra import DustSpectra
 from polarsky.errors import InputError
 from polarsky.seeds import stream
@@ -75,14 +75,11 @@ def validate_dust(
     model, sky = load_dust_model(weights), coarse_source(source, input_fwhm_arcmin, seed)
     if "I" not in sky.fields:
         raise InputError(f"{sky.name}: has no intensity, which validation needs; give a map of I, Q and U")
-    if reference and sky.frame and reference.sky.frame not in (sky.frame, None):
-        raise InputError(
-            f"{reference.sky.name}: is {reference.sky.frame}; give it in the {sky.frame} frame of the input"
-        )
+    check_galactic(sky)
     coarse = read_coarse(sky, DustSpectra())
     tiles = random_tiles(reference, patches, _PIXEL, _PATCH_PIXELS, stream(seed, "patches"), _at_mid_latitude)
     heights = np.abs(MASK_GRID.directions[:, 2])
-    weight = resample_mask(mask, sky.frame or "galactic") if mask else 1.0 * (heights > np.sin(np.radians(20)))
+    weight = resample_mask(mask, "galactic") if mask else 1.0 * (heights > np.sin(np.radians(20)))
 
     found = DustValidation(
         {}, {}, {}, {}, {}, {"map": sky.name, "seed": seed, "patches": patches, "realisations": realisations}
