@@ -85,7 +85,9 @@ def simulate(
         raise InputError(f"both a dust map and PySM's dust {theirs[0]} were given; drop one of them")
     dust_eb = dust if dust is None or isinstance(dust, _Template) else _Template(dust_template(dust, lmax))
     if presets == ("galaxy",):
-        galaxy = random_galaxy(instrument.frequencies_ghz, lmax, stream(seed, "galaxy", index), dust_eb and dust_eb.eb)
+        galaxy = random_galaxy(
+            instrument.frequencies_ghz, lmax, stream(seed, "galaxy", index), dust_eb.eb if dust_eb else None
+        )
     else:
         galaxy = pysm_galaxy(presets, tuple(instrument.frequencies_ghz), lmax)
         if dust_eb is not None:
