@@ -10,13 +10,13 @@ from functools import partial
 import numpy as np
 
 import polarsky
-from polarsky.choices import CLEANING_METHODS
 from polarsky.cleaning.channels import WORKING_LMAX
 from polarsky.sphere.harmonics import analyze, gaussian_beam, resize, scale, spectrum, synthesize
 from polarsky.sphere.masks import MASK_GRID
 from polarsky.workflows.runner import run_tasks
 
 BANDS = ((2, 4), (2, 12), (13, 29), (30, 64), (65, 100))
+METHODS = ("nilc", "linear", "bayes")
 TWIN_R = 0.003
 
 
@@ -29,7 +29,7 @@ def measure(instrument, foregrounds, seed, index):
     sky, twin = (polarsky.simulate(instrument, r, 1, foregrounds, seed, index) for r in (0, TWIN_R))
     truth, change = (resize(alm[1], WORKING_LMAX) for alm in (sky.cmb, twin.cmb - sky.cmb))
     beam, rows = gaussian_beam(70, WORKING_LMAX), []
-    for method in CLEANING_METHODS:
+    for method in METHODS:
         result = polarsky.clean(sky.maps, instrument, method=method)
         estimate, mask = result.cleaning.estimate, result.galactic_mask
         seen = polarsky.clean(twin.maps, instrument, result.mask, method).cleaning.estimate.b - estimate.b
@@ -53,7 +53,7 @@ def main():
     for foregrounds in options.foregrounds:
         work = partial(measure, options.instrument, foregrounds, options.seed)
         sums = np.sum(list(run_tasks(work, range(options.skies), foregrounds, os.cpu_count())), axis=0)
-        for method, (error, floor, seen, true) in zip(CLEANING_METHODS, sums, strict=True):
+        for method, (error, floor, seen, true) in zip(METHODS, sums, strict=True):
             residual, kept = (" / ".join(f"{x:.2f}" for x in row) for row in ((error / floor)[1:], seen / true))
             print(f"| {foregrounds} | `{method}` | {residual} | {kept} |", flush=True)
 

@@ -11,7 +11,7 @@ LAYERS = ["cli", "report", "workflows", "cleaning", "dust", "inference", "sky", 
 def test_imports_run_downwards():
     root, upward = Path(polarsky.__file__).parent, []
     for depth, layer in enumerate(LAYERS):
-        for path in (root / layer).glob("*.py"):
+        for path in (root / layer).rglob("*.py"):
             imports = (node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom))
             upward += [
                 (path.name, node.module) for node in imports if {*node.module.split(".")[1:2]} & {*LAYERS[:depth]}

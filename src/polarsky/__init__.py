@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from polarsky.dust.spectra import DustSpectra as DustSpectra
     from polarsky.errors import InputError as InputError
+    from polarsky.inference.cobaya_likelihood import PurePathLikelihood as PurePathLikelihood
     from polarsky.inference.posterior import LensingPrior as LensingPrior
     from polarsky.report.clean_output import write_result as write_result
     from polarsky.sky.instrument import Band as Band
@@ -26,6 +27,7 @@ _HOMES = {
     "InputError": "errors",
     "Instrument": "sky.instrument",
     "LensingPrior": "inference.posterior",
+    "PurePathLikelihood": "inference.cobaya_likelihood",
     "SkyMap": "sphere.maps",
     "clean": "workflows.clean",
     "grow_dust": "workflows.grow_dust",
@@ -34,7 +36,8 @@ _HOMES = {
     "simulate": "workflows.simulate",
     "write_result": "report.clean_output",
 }
-__all__ = list(_HOMES)
+# A star import must not need Cobaya.
+__all__ = [name for name in _HOMES if name != "PurePathLikelihood"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,7 @@
 """The names that users meet. They are kept apart so that the command line starts without NumPy."""
 
-CLEANING_METHODS = ("bayes", "linear", "nilc")
-DUST_METHODS = ("filaments", "gaussian")
+CLEANING_METHODS = ("bayes", "linear", "nilc", "purepath")
+DUST_METHODS = ("filaments", "gaussian", "forse")
 FRAMES = ("galactic", "equatorial", "ecliptic")
 RESULT_FILES = ("cleaned_b.fits", "cleaned_qu.fits", "used_mask.fits", "spectrum.ecsv", "result.json", "report.html")
 VALIDATION_FILES = ("validation.json", "report.html")

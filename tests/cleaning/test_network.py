@@ -6,7 +6,7 @@ from polarsky.cleaning.blend import FIELD_REGRESSORS, NEEDLETS
 from polarsky.cleaning.channels import WORKING_LMAX
 from polarsky.cleaning.cleaners import automatic_mask, ilc_error, solve_ilc
 from polarsky.cleaning.features import gain_unit, network_features, network_targets
-from polarsky.cleaning.model import shipped_model
+from polarsky.cleaning.model import load_model
 from polarsky.cleaning.network import negative_log_likelihood
 from polarsky.sphere.cells import CELLS, pool, spread
 from polarsky.sphere.harmonics import resize, scale
@@ -14,7 +14,7 @@ from polarsky.sphere.harmonics import resize, scale
 
 def test_the_loss_from_moments_is_the_power_of_the_real_error(sky, channels, fit, rng):
     ilc, truth = solve_ilc(channels, fit, automatic_mask(channels)), resize(sky.cmb[1], WORKING_LMAX)
-    error, needlet = ilc_error(ilc, "linear", shipped_model()), NEEDLETS[5]
+    error, needlet = ilc_error(ilc, "linear", load_model(None)), NEEDLETS[5]
     # Changes of gain that are the same everywhere, which cells describe exactly.
     change = rng.standard_normal((FIELD_REGRESSORS, 1, 1)) * np.median(
         gain_unit(ilc.blend, error)[5], (1, 2), keepdims=True

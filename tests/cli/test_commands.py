@@ -76,6 +76,6 @@ def test_trained_weights_serve_clean(sky, results, tmp_path):
     model = load_model(tmp_path / "w.safetensors")
     assert "--training-skies 4" in model.about["command"]
     assert len(model.about["validation"]) == 2
-    found = polarsky.clean(sky.maps, "litebird-8", weights=model)
+    found = polarsky.clean(sky.maps, "litebird-8", weights=tmp_path / "w.safetensors")
     assert found.r != results["bayes"].r
     assert found.r.best == pytest.approx(0.01, abs=0.01)

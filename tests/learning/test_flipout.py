@@ -3,7 +3,7 @@ import torch
 from torch.distributions import Normal, kl_divergence
 from torch.nn.functional import conv2d, pad
 
-from polarsky.learning.flipout import FlipoutConv, divergence
+from polarsky.learning.flipout import FlipoutConv, LearnedPriorConv, divergence
 from polarsky.learning.unet import UNet
 
 
@@ -43,3 +43,25 @@ def test_the_u_net_has_no_seam_in_longitude():
     turned_first = network(maps.roll(4, 2))
     torch.manual_seed(1)
     assert torch.allclose(turned_first, network(maps).roll(4, 2), atol=1e-5)
+
+
+def test_a_learned_prior_settles_on_the_mean_and_spread_of_its_weights():
+    torch.manual_seed(0)
+    layer = LearnedPriorConv(6, 6)
+    layer.mean.data.normal_(0.3, 0.1)
+    optimizer = torch.optim.Adam([layer.prior_mean, layer.prior_log_deviation], 0.02)
+    for _ in range(400):
+        optimizer.zero_grad()
+        layer.divergence().backward()
+        optimizer.step()
+    spread = (layer.mean.var(correction=0) + (2 * layer.log_deviation).exp().mean()).sqrt()
+    assert layer.prior_mean.item() == pytest.approx(layer.mean.mean().item(), rel=0.01)
+    assert layer.prior_log_deviation.exp().item() == pytest.approx(spread.item(), rel=0.01)
+
+
+def test_groups_do_not_see_each_other_and_flat_images_do_not_wrap():
+    layer, image = LearnedPriorConv(2, 4, groups=2), torch.zeros(1, 5, 7, 2)
+    image[0, 2, 0, 0] = 1
+    reached = layer(image)[0] != 0
+    assert reached[1:4, :2, :2].all()
+    assert reached.sum() == 12

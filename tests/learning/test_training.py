@@ -4,7 +4,7 @@ import torch
 
 from polarsky import InputError
 from polarsky.learning.flipout import FlipoutConv
-from polarsky.learning.training import Schedule, check_device, train
+from polarsky.learning.training import Schedule, check_device, learning_rate, train
 
 X = np.random.default_rng(0).standard_normal((32, 2, 2, 1)).astype(np.float32)
 
@@ -56,3 +56,33 @@ def test_a_checkpoint_of_other_settings_is_refused(tmp_path):
 def test_a_missing_device_is_refused(device):
     with pytest.raises(InputError, match=device):
         check_device(device)
+
+
+def test_the_rate_falls_by_a_quarter_on_each_plateau():
+    schedule, history = Schedule(learning_rate=1.0, plateau=2), [5, 4, 4.5, 4.2, 4.1, 4.3, 3, 3.1]
+    rates = [learning_rate(schedule, history[:count], 0.5) for count in range(9)]
+    assert rates == [1, 1, 1, 1, 0.75, 0.75, 0.5625, 0.5625, 0.5625]
+
+
+def test_accumulated_batches_take_the_step_of_one_large_batch(tmp_path):
+    def fit_plain(name, **sizes):
+        torch.manual_seed(0)
+        network, examples = torch.nn.Linear(1, 1), {"x": X, "y": 2 * X}
+        schedule = Schedule(epochs=2, learning_rate=0.1, **sizes)
+        return train(network, squared_error, dict, examples, examples, schedule, 1, tmp_path / name)
+
+    large = fit_plain("large", batch_size=10)
+    assert fit_plain("accumulated", batch_size=2, accumulation=5) == pytest.approx(large, rel=1e-5)
+    assert fit_plain("small", batch_size=2) != pytest.approx(large, rel=0.01)
+
+
+def test_each_epoch_draws_its_own_share_of_the_examples(tmp_path):
+    seen = []
+
+    def recording(batch):
+        seen.append(frozenset(batch["x"][:, 0, 0, 0].tolist()))
+        return batch
+
+    fit(tmp_path / "c", Schedule(epochs=2, batch_size=32, epoch_share=0.75), recording)
+    assert [len(rows) for rows in seen] == [24, 24]
+    assert seen[0] != seen[1]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from polarsky.cleaning.blend import NEEDLETS, Blend, channel_blend, field_blend
-from polarsky.cleaning.channels import Channels, foreground_risk
+from polarsky.cleaning.channels import OUTPUT_LMAX, Channels, foreground_risk
 from polarsky.cleaning.error_model import error_power, error_tracers
 from polarsky.cleaning.features import gain_unit, network_features
 from polarsky.cleaning.ilc import AFTER_FIELDS, NILC, Ilc, ilc_gains
@@ -13,6 +13,7 @@ from polarsky.cleaning.model import CleanerModel
 from polarsky.cleaning.spectral_fields import FieldFit
 from polarsky.inference.estimate import Estimate
 from polarsky.sphere.harmonics import Array
+from polarsky.sphere.maps import Resolution
 from polarsky.sphere.masks import MASK_GRID, faintest_sky, power_weights
 
 DEFAULT_SKY_SHARE = 0.72
@@ -26,6 +27,14 @@ class Cleaning:
     estimate: Estimate
     b_samples: Array
     """(sample, alm): the cleaned B-modes under each draw of the network's weights. Without a network, just one."""
+    resolution: Resolution = Resolution(64, OUTPUT_LMAX, 70.0)  # noqa: RUF009
+
+    @property
+    def e(self) -> Array:
+        return self.estimate.e
+
+    def aleatoric_variance(self, directions: Array) -> Array:
+        return self.estimate.pixel_variance(self.resolution.beam, directions)
 
 
 def automatic_mask(channels: Channels, share: float = DEFAULT_SKY_SHARE) -> Array:

@@ -30,7 +30,10 @@ def save_model(model: CleanerModel, path: Path, overwrite: bool = False) -> None
     write_archive(path, _KIND, _VERSION, arrays, model.about, overwrite)
 
 
-def load_model(path: str | Path) -> CleanerModel:
+def load_model(path: str | Path | None) -> CleanerModel:
+    """None gives the shipped one."""
+    if path is None:
+        return _shipped()
     arrays, about = read_archive(Path(path), _KIND, _VERSION)
     methods = {name.partition(".")[0] for name in section("calibration", arrays)}
     calibrations = {method: Calibration(**section(f"calibration.{method}", arrays)) for method in methods}
@@ -38,5 +41,5 @@ def load_model(path: str | Path) -> CleanerModel:
 
 
 @cache
-def shipped_model() -> CleanerModel:
+def _shipped() -> CleanerModel:
     return load_model(SHIPPED)

@@ -27,7 +27,7 @@ def add_to(add_parser: AddParser) -> None:
         metavar="MEAN,SIGMA|flat",
         help="the prior on A_lens; default: 1,0.05",
     )
-    parser.add_argument("--weights", type=Path, metavar="FILE", help="from 'train cleaner'; default: the shipped ones")
+    parser.add_argument("--weights", type=Path, metavar="FILE", help="from 'train'; default: the shipped ones")
     add_seed(parser)
     parser.set_defaults(run=run)
 

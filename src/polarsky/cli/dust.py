@@ -5,6 +5,7 @@ from argparse import Namespace
 from polarsky import __version__
 from polarsky.choices import DUST_METHODS
 from polarsky.cli.options import AddParser, add_dust_source, add_output, add_seed
+from polarsky.errors import InputError
 from polarsky.files import check_space, check_writable, staged
 
 _SPECTRA = {
@@ -21,6 +22,7 @@ def add_to(add_parser: AddParser) -> None:
     add_output(parser, "FILE", "the FITS file to write")
     parser.add_argument("--fwhm", type=float, required=True, metavar="ARCMIN", help="the output's beam, 3 or more")
     parser.add_argument("--method", choices=DUST_METHODS, default=DUST_METHODS[0], help="default: %(default)s")
+    parser.add_argument("--deterministic", action="store_true", help="for forse: its models that take no noise")
     extent = parser.add_mutually_exclusive_group()
     extent.add_argument("--nside", type=int, metavar="N", help="default: 2048 at 12', 4096 at 3'")
     extent.add_argument(
@@ -41,7 +43,11 @@ def run(options: Namespace) -> None:
     spectra = DustSpectra(**{name: value for name in _SPECTRA if (value := getattr(options, name)) is not None})
     shared = {"input_fwhm_arcmin": options.input_fwhm, "spectra": spectra, "weights": options.weights}
     cards = {"SEED": (options.seed, ""), "METHOD": (options.method, ""), "POLARSKY": (__version__, "")}
+    if options.method == "forse":
+        cards["STOCHAST"] = not options.deterministic, ""
     if options.patch:
+        if options.deterministic:
+            raise InputError("a patch has no deterministic model; drop --deterministic, and fix the seed")
         longitude, latitude, side = options.patch
         patch = grow_dust_patch(
             options.source, options.fwhm, longitude, latitude, side, options.seed, options.method, **shared
@@ -49,7 +55,15 @@ def run(options: Namespace) -> None:
         patch.write(options.output, options.overwrite, cards)
     else:
         check_space(options.output, 3 * 4 * 12 * output_nside(options.fwhm, options.nside) ** 2)
-        sky = grow_dust(options.source, options.fwhm, options.seed, options.nside, options.method, **shared)
+        sky = grow_dust(
+            options.source,
+            options.fwhm,
+            options.seed,
+            options.nside,
+            options.method,
+            deterministic=options.deterministic,
+            **shared,
+        )
         with staged(options.output.parent, options.overwrite) as scratch:
             write_map(scratch / options.output.name, sky, cards)
     print(f"wrote {options.output}")

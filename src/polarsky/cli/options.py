@@ -1,7 +1,8 @@
 """Options that several commands share."""
 
 import os
-from argparse import ArgumentParser, ArgumentTypeError
+import shlex
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
@@ -52,7 +53,7 @@ def add_dust_source(parser: ArgumentParser) -> None:
         help="a FITS file of I/Q/U or Q/U; or galaxy; or a preset such as d1, which PySM downloads",
     )
     parser.add_argument("--input-fwhm", type=float, metavar="ARCMIN", help="the input's beam; default: its FWHM")
-    parser.add_argument("--weights", type=Path, metavar="FILE", help="from 'train dust'; default: the shipped ones")
+    parser.add_argument("--weights", type=Path, metavar="FILE", help="from 'train'; default: the shipped ones")
 
 
 def add_reference(parser: ArgumentParser, longitudes: tuple[float, float]) -> None:
@@ -69,3 +70,33 @@ def add_reference(parser: ArgumentParser, longitudes: tuple[float, float]) -> No
         metavar=("FROM", "TO"),
         help="take the patches from this range, in degrees; default: {:g} {:g}".format(*longitudes),
     )
+
+
+def add_counts(parser: ArgumentParser, counts: dict[str, tuple[int, str]]) -> None:
+    """Options that take a number above zero, from their defaults and meanings."""
+    for name, (default, meaning) in counts.items():
+        parser.add_argument(
+            _flag(name), type=at_least(1), default=default, metavar="N", help=f"{meaning}; default: {default}"
+        )
+
+
+def as_typed(options: Namespace, *names: str) -> str:
+    """These options as a command line, for a weights file to record. Files lose their folders."""
+    words = []
+    for name in names:
+        if (value := getattr(options, name)) is not None and value is not False:
+            parts = value if isinstance(value, list | tuple) else [] if value is True else [value]
+            words += [_flag(name), *(map(_word, parts))]
+    return shlex.join(words)
+
+
+def checkpoint_beside(weights: Path) -> Path:
+    return weights.with_name(f"{weights.name}.checkpoint")
+
+
+def _word(value: object) -> str:
+    return value.name if isinstance(value, Path) else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

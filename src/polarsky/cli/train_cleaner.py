@@ -4,7 +4,7 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from polarsky.cli.options import AddParser, add_device, add_output, add_seed, add_workers, at_least
+from polarsky.cli.options import AddParser, add_device, add_output, add_seed, add_workers, as_typed, at_least
 from polarsky.files import check_writable
 
 
@@ -38,9 +38,7 @@ def run(options: Namespace) -> None:
     counts = SkyCounts(options.training_skies, options.validation_skies, options.calibration_skies)
     schedule = Schedule(options.epochs, options.patience)
     model = train_cleaner(work, options.seed, counts, schedule, options.device, options.workers)
-    skies = " ".join(f"--{name}-skies {count}" for name, count in vars(counts).items())
-    command = (
-        f"polarsky train cleaner --seed {options.seed} {skies} --epochs {options.epochs} --patience {options.patience}"
-    )
+    skies = (f"{purpose}_skies" for purpose in vars(counts))
+    command = f"polarsky train cleaner {as_typed(options, 'seed', *skies, 'epochs', 'patience')}"
     save_model(replace(model, about={"command": command, **model.about}), options.output, options.overwrite)
     print(f"wrote {options.output}; {work} can now be deleted")

@@ -4,7 +4,16 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from polarsky.cli.options import AddParser, add_device, add_output, add_reference, add_seed, at_least
+from polarsky.cli.options import (
+    AddParser,
+    add_device,
+    add_output,
+    add_reference,
+    add_seed,
+    as_typed,
+    at_least,
+    checkpoint_beside,
+)
 from polarsky.files import check_writable
 
 
@@ -27,15 +36,11 @@ def run(options: Namespace) -> None:
     from polarsky.workflows.train_dust import DUST_SCHEDULE, train_dust
 
     reference = read_reference(options.reference, options.reference_fwhm, options.good, options.longitudes)
-    checkpoint = options.output.with_name(f"{options.output.name}.checkpoint")
+    checkpoint = checkpoint_beside(options.output)
     schedule = replace(DUST_SCHEDULE, epochs=options.epochs)
     model = train_dust(reference, checkpoint, options.seed, options.patches, schedule, options.device)
-    west, east = reference.longitudes
-    command = (
-        f"polarsky train dust {options.reference.name} --reference-fwhm {reference.sky.fwhm_arcmin:g} "
-        f"{f'--good {options.good.name} ' if options.good else ''}--longitudes {west:g} {east:g} "
-        f"--patches {options.patches} --epochs {options.epochs} --seed {options.seed}"
-    )
+    typed = as_typed(options, "reference_fwhm", "good", "longitudes", "patches", "epochs", "seed")
+    command = f"polarsky train dust {options.reference.name} {typed}"
     save_dust_model(replace(model, about={"command": command, **model.about}), options.output, options.overwrite)
     checkpoint.unlink()
     print(f"wrote {options.output}")

@@ -1,11 +1,9 @@
 """Where dust is grown: the whole sphere, or a periodic square. Each canvas holds one octave's resolution."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol, Self
 
-import ducc0
 import numpy as np
 import torch
 from scipy import fft
@@ -14,6 +12,7 @@ from tqdm import tqdm
 from polarsky.dust.generator import MARGIN, OctaveGenerator
 from polarsky.dust.images import refined
 from polarsky.dust.octaves import octave_number, octave_pixel
+from polarsky.dust.threads import on_threads
 from polarsky.sphere import harmonics
 from polarsky.sphere.harmonics import Array, Grid
 from polarsky.sphere.tiles import Panel, mosaic
@@ -73,18 +72,13 @@ class Sphere:
             tile = panel.tile(pixel, MARGIN)
             coarse = replace(tile, pixel=2 * pixel, shape=(tile.shape[0] // 2, tile.shape[1] // 2))
             image = refined(torch.from_numpy(coarse.cut(known, self.grid)))
-            return panel.project(_grow_image(generator, image, self.top, rng), tile, self.grid)
+            predicted, random = _grow_image(generator, image, self.top, rng)
+            # Neighbours agree on the predicted part, so its weights must sum to one: it is faded twice.
+            return panel.project(predicted * panel.fade(*tile.angles()).astype(np.float32) + random, tile, self.grid)
 
-        octave, threads = np.zeros_like(known), torch.get_num_threads()
-        # One thread to a panel is faster, and makes the sky the same for any number of threads.
-        pool = ThreadPoolExecutor(ducc0.misc.thread_pool_size(), initializer=torch.set_num_threads, initargs=(1,))
-        try:
-            pieces = pool.map(grow_panel, panels, rng.spawn(len(panels)))
-            for where, piece in tqdm(pieces, f"dust to l = {self.top:.0f}", len(panels), unit="panel", delay=2):
-                octave[where] += piece
-        finally:
-            pool.shutdown(cancel_futures=True)
-            torch.set_num_threads(threads)
+        octave, pieces = np.zeros_like(known), on_threads(grow_panel, panels, rng.spawn(len(panels)))
+        for where, piece in tqdm(pieces, f"dust to l = {self.top:.0f}", len(panels), unit="panel", delay=2):
+            octave[where] += piece
         return octave
 
 
@@ -139,7 +133,7 @@ class Square:
         return self.scale(white, np.sqrt(power) * self._step / (2 * np.pi))
 
     def grow(self, generator: OctaveGenerator, known: Array, rng: np.random.Generator) -> Array:
-        return _grow_image(generator, torch.from_numpy(known), self.top, rng)
+        return np.add(*_grow_image(generator, torch.from_numpy(known), self.top, rng))
 
     def _orders(self, lmax: int) -> Array:
         return _fft_orders(2 * int(lmax / self._step) + 1)
@@ -158,6 +152,6 @@ def _fft_orders(count: int) -> Array:
 
 
 @torch.no_grad()
-def _grow_image(generator: OctaveGenerator, known: torch.Tensor, top: float, rng: np.random.Generator) -> Array:
+def _grow_image(generator: OctaveGenerator, known: torch.Tensor, top: float, rng: np.random.Generator) -> list[Array]:
     noise = torch.from_numpy(rng.standard_normal((1, 2, *known.shape), np.float32))
-    return generator(known[None], noise, octave_number(top))[0].numpy()
+    return [part[0].numpy() for part in generator(known[None], noise, octave_number(top))]

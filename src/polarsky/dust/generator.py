@@ -1,4 +1,7 @@
-"""The network that grows one octave of log intensity from the coarser ones. The same weights serve every octave."""
+"""The network that grows one octave of log intensity from the coarser ones. The same weights serve every octave.
+
+An octave has a part that the coarser ones predict, which sharpens their clumps and ridges, and a random part.
+"""
 
 from functools import lru_cache
 
@@ -6,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from polarsky.dust.images import blurred, edge_mismatch, filtered, gradient, wavevectors
+from polarsky.dust.images import blurred, edge_mismatch, filtered, gradient, trimmed, wavevectors
 from polarsky.dust.octaves import PIXEL_FILL, known_window, octave_window
 
 # The edge of an image is spoilt to about this many pixels.
@@ -14,7 +17,7 @@ MARGIN = 14
 # Training sees octaves 0 to 4. Others are taken to be like the nearest of those.
 _OCTAVES = 5
 _HARMONICS, _WIDTH, _KNOTS = 5, 16, 8
-_CONTEXT = 9
+_CONTEXT, _PREDICTOR_WIDTH = 9, 12
 # No octave moves the log by more than this, or a bright source would run away from one to the next.
 _LARGEST_STEP = 1.0
 
@@ -22,11 +25,19 @@ _LARGEST_STEP = 1.0
 class OctaveGenerator(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        inputs = _CONTEXT + _HARMONICS + 2
+        inputs = _CONTEXT + _HARMONICS + 3
         self.layers = nn.ModuleList(
             nn.Conv2d(channels, _WIDTH, size, padding=size // 2 * dilation, dilation=dilation)
             for channels, size, dilation in ((inputs, 1, 1), (_WIDTH, 3, 1), (_WIDTH, 3, 2), (_WIDTH, 3, 1))
         )
+        self.predictor = nn.Sequential(
+            nn.Conv2d(_CONTEXT, _PREDICTOR_WIDTH, 3, padding=1),
+            nn.SiLU(),
+            nn.Conv2d(_PREDICTOR_WIDTH, _PREDICTOR_WIDTH, 3, padding=2, dilation=2),
+            nn.SiLU(),
+            nn.Conv2d(_PREDICTOR_WIDTH, 1, 1),
+        )
+        self.octave_trust = nn.Parameter(torch.ones(_OCTAVES))
         self.read_out = nn.Conv2d(_WIDTH, 3, 1)
         self.read_out.weight.data *= 0.1
         nn.init.zeros_(self.read_out.bias)  # type: ignore[arg-type]
@@ -34,17 +45,19 @@ class OctaveGenerator(nn.Module):
         self.octave_spectra = nn.Parameter(torch.zeros(_OCTAVES, _KNOTS))
         self.angular_profile = nn.Parameter(1 / (1 + 1.5 * torch.arange(_HARMONICS + 1)))
 
-    def forward(self, known: Tensor, noise: Tensor, octave: float, open_ended: bool = False) -> Tensor:
-        """The next octave of `known`, which is log intensity over the sky's median on that octave's pixels.
+    def forward(self, known: Tensor, noise: Tensor, octave: float, open_ended: bool = False) -> tuple[Tensor, Tensor]:
+        """The predicted and the random part of the next octave of `known`, which is log intensity over the sky's
+        median on that octave's pixels.
 
         `noise` is white, with shape (batch, 2, rows, columns). An open-ended octave runs on to the
         pixel scale, and so stands in for all the finer ones.
         """
         with torch.no_grad():
-            context, amplitude, heading = _read(known, noise[:, 1])
-            steered = _steer(noise[:, 0], heading)
+            context, amplitude, alignment = _read(known)
+            expected = self._predict(context)
+            steered = _steer(noise[:, 0], _heading(alignment, noise[:, 1]))
         nearness = known.new_tensor([np.interp(octave, range(_OCTAVES), row) for row in np.eye(_OCTAVES)])
-        maps = torch.stack([*context, *steered, noise[:, 1]], dim=-1).permute(0, 3, 1, 2)
+        maps = torch.stack([*context, expected, *steered, noise[:, 1]], dim=-1).permute(0, 3, 1, 2)
         for depth, (layer, bias) in enumerate(
             zip(self.layers, torch.tensordot(nearness, self.octave_biases, 1), strict=True)
         ):
@@ -55,12 +68,28 @@ class OctaveGenerator(nn.Module):
         raw = amplitude * (2 * shape + streaks) * torch.exp(1.5 * torch.tanh(log_gain / 1.5))
         raw = _LARGEST_STEP * torch.tanh(raw / _LARGEST_STEP)
         knots, window = (array.to(known.device) for array in _band(*known.shape[-2:], open_ended))
-        detail = filtered(raw, window * torch.exp(knots @ (nearness @ self.octave_spectra)))
+        random = filtered(raw, window * torch.exp(knots @ (nearness @ self.octave_spectra)))
+        predicted = (nearness @ self.octave_trust) * _in_octave(amplitude * expected)
         # Structure in the log adds light. Taking that off keeps the flux that the coarser octaves fixed.
-        return detail - blurred(torch.expm1(detail) - detail, 4.0).clamp(min=0).log1p()
+        detail = predicted + random
+        return predicted - blurred(torch.expm1(detail) - detail, 4.0).clamp(min=0).log1p(), random
+
+    def prediction_error(self, known: Tensor, sharper: Tensor) -> Tensor:
+        """Against a real sky that is known one octave further, over the local amplitude. It may be a central part."""
+        context, amplitude, _ = _read(known)
+        predicted, size = _in_octave(amplitude * self._predict(context)), sharper.shape[-1]
+        return (trimmed(known + predicted, size) - sharper) / trimmed(amplitude, size)
+
+    def _predict(self, context: list[Tensor]) -> Tensor:
+        return self.predictor(torch.stack(context, dim=-1).permute(0, 3, 1, 2))[:, 0]
 
 
-def _read(known: Tensor, noise: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
+def _in_octave(images: Tensor) -> Tensor:
+    window = _band(*images.shape[-2:], False)[1].to(images.device)
+    return filtered(_LARGEST_STEP * torch.tanh(images / _LARGEST_STEP), window)
+
+
+def _read(known: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
     """Maps that describe the known sky; the amplitude of its finest scales; and the doubled angle of its gradients."""
     periodic = known - edge_mismatch(known)
     fine = periodic - blurred(periodic, 2.0)
@@ -70,10 +99,6 @@ def _read(known: Tensor, noise: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
     slopes = (gradient(0.3 * known + 0.7 * fine) / amplitude) ** 2
     across, down, total = blurred(torch.stack([slopes.real, slopes.imag, slopes.abs()]), 3.5)
     alignment = torch.complex(across, down) / (total.abs() + 1e-6)
-    # Filaments follow the isophotes only loosely. The scatter also picks a direction where they give none.
-    scatter = blurred(torch.stack([noise, noise.flip(-1, -2)]), 8.0) * 5
-    heading = alignment + torch.complex(scatter[0], scatter[1])
-    heading = heading / (heading.abs() ** 2 + 0.01).sqrt()
     context = [
         fine / amplitude,
         (fine - blurred(fine, 1.5)) / amplitude * 2,
@@ -85,7 +110,14 @@ def _read(known: Tensor, noise: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
         torch.asinh(blurred(fine**3, 5.0) / (wide * wide.sqrt() + 1e-9)),
         known.clamp(-4, 6) / 2,
     ]
-    return context, amplitude, heading
+    return context, amplitude, alignment
+
+
+def _heading(alignment: Tensor, noise: Tensor) -> Tensor:
+    """Filaments follow the isophotes only loosely. The scatter also picks a direction where they give none."""
+    scatter = blurred(torch.stack([noise, noise.flip(-1, -2)]), 8.0) * 5
+    heading = alignment + torch.complex(scatter[0], scatter[1])
+    return heading / (heading.abs() ** 2 + 0.01).sqrt()
 
 
 def _steer(noise: Tensor, heading: Tensor) -> list[Tensor]:

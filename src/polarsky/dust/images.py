@@ -1,5 +1,6 @@
 """Differentiable operations on batches of flat images, (batch, rows, columns). Sizes are in pixels."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -45,6 +46,17 @@ def refined(images: Tensor, trim: int = 0) -> Tensor:
     return down @ images @ across.T
 
 
+def coarsened(images: Tensor, factor: int, window: Callable[[Array], Array]) -> Tensor:
+    """Enlarge the pixels of squares, through a window on the frequency over the new Nyquist frequency."""
+    fine, coarse = images.shape[-1], images.shape[-1] // factor
+    orders = np.arange(coarse)
+    to_modes, to_pixels = _cosines(fine, coarse).T * np.where(orders, 2, 1)[:, None] / fine, _cosines(coarse, coarse)
+    analysis, weights, synthesis = map(
+        images.new_tensor, (to_modes, window(np.hypot(orders, orders[:, None]) / coarse), to_pixels)
+    )
+    return synthesis @ (weights * (analysis @ images @ analysis.T)) @ synthesis.T
+
+
 def trimmed(images: Tensor, size: int) -> Tensor:
     """The central square."""
     start = (images.shape[-1] - size) // 2
@@ -64,10 +76,14 @@ def _inverse_laplacian(rows: int, columns: int) -> Tensor:
     return torch.from_numpy(1 / laplacian)
 
 
+def _cosines(pixels: int, orders: int) -> Array:
+    return np.cos(np.pi * np.outer((np.arange(pixels) + 0.5) / pixels, np.arange(orders)))
+
+
 @lru_cache(maxsize=64)
 def _refinement(count: int, trim: int) -> Tensor:
     """Interpolation by a cosine series, which needs no periodic edge. Its fade keeps the edges from ringing."""
     orders = np.arange(count)
-    coarse, fine = (np.cos(np.pi * np.outer((np.arange(n) + 0.5) / n, orders)) for n in (count, 2 * count))
+    coarse, fine = _cosines(count, count), _cosines(2 * count, count)
     fade = np.cos(np.pi / 2 * np.clip(4 * orders / count - 3, 0, 1)) ** 2 * np.where(orders, 2, 1) / count
     return torch.tensor((fine[trim : 2 * count - trim] * fade) @ coarse.T, dtype=torch.float32)

@@ -1,10 +1,12 @@
 """Train the generator on patches: plain arrays in, weights out."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from polarsky.dust.generator import OctaveGenerator
-from polarsky.dust.images import blurred, refined, trimmed
+from polarsky.dust.images import blurred, coarsened, refined, trimmed
+from polarsky.dust.octaves import PIXEL_FILL, known_window
 from polarsky.dust.statistics import FINE_BEAM, texture
 from polarsky.learning.training import Batch
 
@@ -13,7 +15,7 @@ from polarsky.learning.training import Batch
 START_SIZE, TARGET_SIZE = 40, 144
 _TRIMS = (8, 16, 24)
 _GROUP_WEIGHTS = {"power": 2.0, "tails": 1.5, "minkowski": 1.5, "coherence": 1.5, "scattering": 1.5, "ridges": 2.5}
-_PIXEL_WEIGHT = 6.0
+_PIXEL_WEIGHT, _PREDICTION_WEIGHT = 6.0, 3.0
 # The pull of the running mean error, which settles the averages more finely than single patches can.
 # Faint patches, bright ones and those from smaller scales each have their own.
 _BIAS_WEIGHT, _BIAS_MEMORY = 4.0, 0.97
@@ -62,7 +64,27 @@ def texture_score(learner: nn.Module, batch: Batch) -> Tensor:
         score = score + _BIAS_WEIGHT * learner.bias[kinds] * typical
         for kind, error in zip(kinds, typical.detach(), strict=True):
             learner.bias[kind] = torch.lerp(error, learner.bias[kind], _BIAS_MEMORY)
-    return score.mean(dim=0) @ learner.weights + _PIXEL_WEIGHT * _pixel_score(made[:-2], batch["target"][:-1])
+    return (
+        score.mean(dim=0) @ learner.weights
+        + _PIXEL_WEIGHT * _pixel_score(made[:-2], batch["target"][:-1])
+        + _PREDICTION_WEIGHT * _prediction_loss(learner.generator, batch["start"], batch["target"])
+    )
+
+
+def _prediction_loss(generator: OctaveGenerator, start: Tensor, target: Tensor) -> Tensor:
+    """Of the predicted part, on the first two octaves of the real sky. Nothing else trains it."""
+
+    def known_to(factor: int) -> Tensor:
+        deviation = np.pi * FINE_BEAM / factor
+        return coarsened(target, factor, lambda k: known_window(k, PIXEL_FILL) * np.exp((deviation * k) ** 2 / 2))
+
+    first, second = known_to(4), known_to(2)
+    errors = (
+        generator.prediction_error(refined(start, _TRIMS[0]), first),
+        generator.prediction_error(refined(first), second),
+    )
+    inner = (trimmed(error, 3 * error.shape[-1] // 4 // 2 * 2) for error in errors)
+    return torch.stack([nn.functional.huber_loss(error, torch.zeros_like(error), delta=3.0) for error in inner]).sum()
 
 
 def _pixel_score(made: Tensor, real: Tensor) -> Tensor:
@@ -85,7 +107,8 @@ def grow_patch(generator: OctaveGenerator, start: Tensor, first_octave: int) -> 
     for step, trim in enumerate(_TRIMS):
         known = refined(known, trim)
         noise = torch.randn(len(known), 2, *known.shape[1:], device=known.device)
-        known = known + generator(known.detach(), noise, first_octave + step, open_ended=step == len(_TRIMS) - 1)
+        predicted, random = generator(known.detach(), noise, first_octave + step, open_ended=step == len(_TRIMS) - 1)
+        known = known + predicted + random
     level = known.detach().mean(dim=(1, 2), keepdim=True)
     return trimmed(blurred((known - level).exp(), FINE_BEAM).clamp(min=1e-4).log() + level, TARGET_SIZE)
 

@@ -23,11 +23,9 @@ def save_dust_model(model: DustModel, path: Path, overwrite: bool = False) -> No
     write_archive(path, _KIND, _VERSION, model.weights, model.about, overwrite)
 
 
-def load_dust_model(source: DustModel | str | Path | None) -> DustModel:
+def load_dust_model(path: str | Path | None) -> DustModel:
     """None gives the shipped one."""
-    if isinstance(source, DustModel):
-        return source
-    return _shipped() if source is None else DustModel(*read_archive(Path(source), _KIND, _VERSION))
+    return _shipped() if path is None else DustModel(*read_archive(Path(path), _KIND, _VERSION))
 
 
 @cache

@@ -43,6 +43,12 @@ class ReferenceSky:
         if not np.median(self.sky["I"][~without_data(self.sky["I"])]) > 0:
             raise InputError(f"{name}: half of its intensity is 0 or less; restore its zero level")
 
+    @property
+    def description(self) -> dict[str, object]:
+        """Enough to tell a checkpoint of other data."""
+        good = self.good and self.good.name
+        return {"map": self.sky.name, "beam": self.sky.fwhm_arcmin, "good": good, "longitudes": list(self.longitudes)}
+
     def through_beam(self, fwhm_arcmin: float, lmax: int) -> Array:
         """The coefficients of the intensity at a wider beam."""
         window = gaussian_beam(np.sqrt(fwhm_arcmin**2 - (self.sky.fwhm_arcmin or 0) ** 2), lmax)

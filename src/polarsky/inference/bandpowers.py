@@ -1,6 +1,6 @@
 """Band powers on the mask, and what each part of the sky should put in them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import ducc0
 import numpy as np
@@ -31,6 +31,8 @@ class Bandpowers:
     modes: Array
     """The effective number of modes."""
     sky_fraction: float
+    edges: Array = field(default_factory=EDGES.copy, kw_only=True)
+    """Each band runs from its edge to below the next."""
 
 
 class Window:

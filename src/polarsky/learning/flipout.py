@@ -11,30 +11,55 @@ _FIRST_WIDTH = 0.05
 
 
 class FlipoutConv(nn.Module):
-    """A convolution of (example, ..., latitude, longitude, channel), periodic in longitude.
+    """A convolution of (example, ..., row, column, channel). If `periodic`, the columns go round the sky.
 
     The prior on each weight is a Gaussian of zero mean and variance 2 / fan-in. Biases are plain numbers.
     """
 
-    def __init__(self, inputs: int, outputs: int, size: int = 3, gain: float = 1.0) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, size: int = 3, gain: float = 1.0, groups: int = 1, periodic: bool = True
+    ) -> None:
         super().__init__()
-        self.prior_deviation = math.sqrt(2 / (inputs * size**2))
-        shape = (outputs, inputs, size, size)
+        self.groups, self.periodic = groups, periodic
+        self.prior_deviation = math.sqrt(2 * groups / (inputs * size**2))
+        shape = (outputs, inputs // groups, size, size)
         self.mean = nn.Parameter(torch.randn(shape) * self.prior_deviation * gain)
         self.log_deviation = nn.Parameter(torch.full(shape, math.log(_FIRST_WIDTH * self.prior_deviation * gain)))
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, maps: Tensor) -> Tensor:
-        if margin := self.mean.shape[-1] // 2:
+        if self.periodic and (margin := self.mean.shape[-1] // 2):
             maps = torch.cat([maps[..., -margin:, :], maps, maps[..., :margin, :]], dim=-2)
         shared = self.log_deviation.exp() * torch.randn_like(self.mean)
-        perturbation = _convolve(maps * _signs(maps), shared, None)
-        return torch.addcmul(_convolve(maps, self.mean, self.bias), perturbation, _signs(perturbation))
+        perturbation = self._convolve(maps * _signs(maps), shared, None)
+        return torch.addcmul(self._convolve(maps, self.mean, self.bias), perturbation, _signs(perturbation))
 
     def divergence(self) -> Tensor:
         """KL(posterior, prior)."""
-        log_ratio = self.log_deviation - math.log(self.prior_deviation)
-        return (((2 * log_ratio).exp() + (self.mean / self.prior_deviation) ** 2 - 1) / 2 - log_ratio).sum()
+        centre, deviation = self._prior()
+        log_ratio = self.log_deviation - deviation.log()
+        return (((2 * log_ratio).exp() + ((self.mean - centre) / deviation) ** 2 - 1) / 2 - log_ratio).sum()
+
+    def _prior(self) -> tuple[Tensor, Tensor]:
+        return self.mean.new_zeros(()), self.mean.new_tensor(self.prior_deviation)
+
+    def _convolve(self, maps: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
+        images, margin = maps.flatten(end_dim=-4).permute(0, 3, 1, 2), weights.shape[-1] // 2
+        padding = margin, 0 if self.periodic else margin
+        result = functional.conv2d(images, weights, bias, padding=padding, groups=self.groups)
+        return result.permute(0, 2, 3, 1).unflatten(0, maps.shape[:-3])
+
+
+class LearnedPriorConv(FlipoutConv):
+    """For flat images. The prior's mean and deviation, one of each for the layer, are learnt with the weights."""
+
+    def __init__(self, inputs: int, outputs: int, size: int = 3, gain: float = 1.0, groups: int = 1) -> None:
+        super().__init__(inputs, outputs, size, gain, groups, periodic=False)
+        self.prior_mean = nn.Parameter(torch.zeros(()))
+        self.prior_log_deviation = nn.Parameter(torch.tensor(math.log(self.prior_deviation)))
+
+    def _prior(self) -> tuple[Tensor, Tensor]:
+        return self.prior_mean, self.prior_log_deviation.exp()
 
 
 def divergence(network: nn.Module) -> Tensor:
@@ -45,10 +70,10 @@ def divergence(network: nn.Module) -> Tensor:
 def _signs(maps: Tensor) -> Tensor:
     """One sign for each example and channel. A sign for each pixel would not be a sample of weights."""
     shape = (len(maps), *[1] * (maps.ndim - 2), maps.shape[-1])
-    return 2 * torch.randint(2, shape, dtype=maps.dtype, device=maps.device) - 1
+    signs = 2 * torch.randint(2, shape, dtype=maps.dtype, device=maps.device) - 1
+    return along_rows(signs, maps)
 
 
-def _convolve(maps: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
-    images = maps.flatten(end_dim=-4).permute(0, 3, 1, 2)
-    result = functional.conv2d(images, weights, bias, padding=(weights.shape[-1] // 2, 0))
-    return result.permute(0, 2, 3, 1).unflatten(0, maps.shape[:-3])
+def along_rows(by_channel: Tensor, maps: Tensor) -> Tensor:
+    """Repeat over the columns of `maps`. A product with it is vectorised, as one with a few channels is not."""
+    return by_channel.expand(*by_channel.shape[:-2], *maps.shape[-2:]).contiguous()

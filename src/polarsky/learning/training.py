@@ -1,6 +1,7 @@
 """The one training loop. It needs nothing but arrays and PyTorch."""
 
 import logging
+import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -22,7 +23,7 @@ Loss = Callable[[nn.Module, Batch], Tensor]
 
 _log = logging.getLogger(__name__)
 _KIND, _VERSION = "a training checkpoint", 1
-_WARM_UP = 0.03
+_WARM_UP, _PLATEAU_CUT = 0.03, 0.75
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,19 @@ class Schedule:
     """Stop after this many epochs without a better validation loss."""
     batch_size: int = 4
     learning_rate: float = 4e-3
+    plateau: int | None = None
+    """Cut the rate by a quarter after this many epochs without a better validation loss. With None, the rate
+    warms up and then falls to zero at the last epoch."""
+    epoch_share: float = 1.0
+    """Each epoch draws this share of the examples. Above 1, they repeat."""
+    accumulation: int = 1
+    """Batches to a step."""
+    momentum: float = 0.9
+    divergence_weight: float = 1.0
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
-            if not value > 0:
+            if value is not None and not value > 0:
                 raise InputError(f"{name} is {value}; give a number above 0")
 
 
@@ -44,7 +54,7 @@ def train(
     loss: Loss,
     augment: Callable[[Batch], Batch],
     training: dict[str, Array],
-    validation: dict[str, Array],
+    validation: dict[str, Array] | Callable[[], float],
     schedule: Schedule,
     seed: int,
     checkpoint: Path,
@@ -53,29 +63,32 @@ def train(
 ) -> list[float]:
     """Minimise `loss`, a mean over the batch, plus any Flipout layers' KL over the number of examples.
 
-    Leaves the best weights in `network` and returns each epoch's validation loss. The checkpoint is
-    written after every epoch, and a run that finds it goes on exactly as if it had not stopped.
-    `origin` describes the data, so that a checkpoint of other data is refused.
+    Leaves the best weights in `network` and returns each epoch's validation loss, which is `loss` on the
+    `validation` examples or else what that function returns. The checkpoint is written after every epoch, and a run
+    that finds it goes on exactly as if it had not stopped. `origin` describes the data, so that a checkpoint of
+    other data is refused.
     """
     network.to(check_device(device))
-    optimizer = torch.optim.Adam(network.parameters(), schedule.learning_rate, betas=(0.9, 0.99))
+    optimizer = torch.optim.Adam(network.parameters(), schedule.learning_rate, betas=(schedule.momentum, 0.99))
     count = _count(training)
     settings = {**asdict(schedule), "seed": seed, "examples": count, **(origin or {})}
     history, best = _resume(checkpoint, network, optimizer, settings) if checkpoint.exists() else ([], {})
-    starts = range(0, count, schedule.batch_size)
-    steps = schedule.epochs * len(starts)
+    drawn, step_size = max(round(schedule.epoch_share * count), 1), schedule.batch_size * schedule.accumulation
+    epoch_steps = math.ceil(drawn / step_size)
+    steps = schedule.epochs * epoch_steps
 
-    with tqdm(desc="training", total=steps, initial=len(history) * len(starts), unit="step") as bar:
+    with tqdm(desc="training", total=steps, initial=len(history) * epoch_steps, unit="step") as bar:
         while len(history) < schedule.epochs and not _stalled(history, schedule.patience):
             rng = stream(seed, "epoch", len(history))
             torch.manual_seed(rng.integers(2**63))
-            order = rng.permutation(count)
-            for step, start in enumerate(starts, len(history) * len(starts)):
-                optimizer.param_groups[0]["lr"] = schedule.learning_rate * _rate((step + 0.5) / steps)
-                batch = augment(_batch(training, order[start : start + schedule.batch_size], device))
-                objective = loss(network, batch) + divergence(network) / count
+            order = np.resize(rng.permutation(count), drawn)
+            for step, rows in enumerate(_split(order, step_size), len(history) * epoch_steps):
+                optimizer.param_groups[0]["lr"] = learning_rate(schedule, history, (step + 0.5) / steps)
                 optimizer.zero_grad()
-                objective.backward()
+                for part in _split(rows, schedule.batch_size):
+                    objective = loss(network, augment(_batch(training, part, device)))
+                    objective = objective + schedule.divergence_weight * divergence(network) / count
+                    (objective * len(part) / len(rows)).backward()
                 nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
                 optimizer.step()
                 bar.update()
@@ -86,6 +99,14 @@ def train(
             _save(checkpoint, network, optimizer, best, {"settings": settings, "history": history})
     import_weights(network.cpu(), best)
     return history
+
+
+def learning_rate(schedule: Schedule, history: list[float], progress: float) -> float:
+    """The rate after the epochs of `history`, with this share of all the steps taken."""
+    if schedule.plateau is None:
+        return schedule.learning_rate * min(progress / _WARM_UP, (1 - progress) / 0.7, 1)
+    waits = [epoch - int(np.argmin(history[: epoch + 1])) for epoch in range(len(history))]
+    return schedule.learning_rate * _PLATEAU_CUT ** sum(wait > 0 and wait % schedule.plateau == 0 for wait in waits)
 
 
 def check_device(device: str) -> torch.device:
@@ -103,10 +124,6 @@ def import_weights(network: nn.Module, arrays: dict[str, Array]) -> None:
     network.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
 
 
-def _rate(progress: float) -> float:
-    return min(progress / _WARM_UP, (1 - progress) / 0.7, 1)
-
-
 def _stalled(history: list[float], patience: int) -> bool:
     return bool(history) and len(history) - 1 - int(np.argmin(history)) >= patience
 
@@ -119,10 +136,18 @@ def _batch(examples: dict[str, Array], rows: Array, device: str) -> Batch:
     return {name: torch.from_numpy(array[rows]).to(device) for name, array in examples.items()}
 
 
+def _split(rows: Array, size: int) -> list[Array]:
+    return np.split(rows, range(size, len(rows), size))
+
+
 @torch.no_grad()
-def _validate(network: nn.Module, loss: Loss, examples: dict[str, Array], batch_size: int, device: str) -> float:
-    torch.manual_seed(0)  # The same weight noise in every epoch, so that their losses compare.
-    parts = np.split(np.arange(_count(examples)), range(batch_size, _count(examples), batch_size))
+def _validate(
+    network: nn.Module, loss: Loss, examples: dict[str, Array] | Callable[[], float], batch_size: int, device: str
+) -> float:
+    torch.manual_seed(0)  # The same noise in every epoch, so that their losses compare.
+    if callable(examples):
+        return examples()
+    parts = _split(np.arange(_count(examples)), batch_size)
     return sum(float(loss(network, _batch(examples, rows, device))) * len(rows) for rows in parts) / _count(examples)
 
 

@@ -5,14 +5,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 
-from polarsky.inference.bandpowers import EDGES
-from polarsky.inference.posterior import density_level
+from polarsky.report.drawing import BLUE, GREY, ORANGE, credible_levels, mollweide
 from polarsky.sky.cmb import lensing_bb, tensor_bb
 from polarsky.sphere.harmonics import Array
-from polarsky.sphere.maps import SkyMap
 from polarsky.workflows.result import CleanResult
-
-_BLUE, _ORANGE, _GREY = "#1f5fa8", "#d9731a", "#6b6b6b"
 
 
 def draw_maps(result: CleanResult) -> Figure:
@@ -22,13 +18,13 @@ def draw_maps(result: CleanResult) -> Figure:
     deviations = LogNorm(*np.quantile(total, [0.002, 0.97]))
     panels = [
         ("Cleaned B", b_map["B"], Normalize(-limit, limit), "RdBu_r"),
-        ("Cleaned Q, which is mostly E", result.qu_map["Q"], None, "RdBu_r"),
+        ("Cleaned Q", result.qu_map["Q"], None, "RdBu_r"),
         ("Total deviation of B", total, deviations, "viridis"),
         ("Mask", result.mask["MASK"], Normalize(0, 1), "gray"),
     ]
     if (epistemic := b_map["SIGMA_EPISTEMIC"]).any():
         panels[3] = ("Epistemic deviation of B", epistemic, LogNorm(*np.quantile(epistemic, [0.002, 0.97])), "magma")
-    pixels, on_sky = _mollweide(b_map)
+    pixels, on_sky = mollweide(b_map)
     for axes, (title, values, norm, colours) in zip(figure.subplots(2, 2).ravel(), panels, strict=True):
         norm = norm or Normalize(-3 * values[inside].std(), 3 * values[inside].std())
         image = axes.imshow(np.where(on_sky, values[pixels], np.nan), colours, norm, origin="lower")
@@ -50,31 +46,34 @@ def draw_spectrum(result: CleanResult) -> Figure:
     figure = Figure(figsize=(10, 5.6), layout="constrained")
     top, bottom = figure.subplots(2, sharex=True, height_ratios=(3.2, 1))
     spectrum, r, a_lens = result.spectrum, result.r.best, result.a_lens.best
-    ell, edges = np.arange(2, EDGES[-1]), EDGES - 0.5
+    ell, edges = np.arange(2, spectrum.edges[-1]), spectrum.edges - 0.5
     centres, errors = np.sqrt(edges[1:] * edges[:-1]), spectrum.cmb_error(r, a_lens)
-    tensor, lensing = tensor_bb(EDGES[-1] - 1)[2:], a_lens * lensing_bb(EDGES[-1] - 1)[2:]
+    tensor, lensing = tensor_bb(ell[-1])[2:], a_lens * lensing_bb(ell[-1])[2:]
     fitted = r * spectrum.tensor + a_lens * spectrum.lensing
 
     low, high = (lensing + bound * tensor for bound in (result.r.low95, result.r.high95))
-    top.fill_between(ell, low, high, color=_BLUE, alpha=0.15, linewidth=0, label="95% interval of $r$")
-    top.plot(ell, lensing + r * tensor, color=_BLUE, label="best fit")
-    top.plot(centres, fitted, "_", color=_BLUE, markersize=14, label="best fit, in bands")
-    top.plot(ell, lensing, "--", color=_BLUE, linewidth=1, label="lensing alone")
-    top.stairs(spectrum.noise, edges, baseline=None, color=_GREY, linestyle=":", label="noise, subtracted")
-    top.stairs(spectrum.residual, edges, baseline=None, color=_ORANGE, label="residual, subtracted")
+    top.fill_between(ell, low, high, color=BLUE, alpha=0.15, linewidth=0, label="95% interval of $r$")
+    top.plot(ell, lensing + r * tensor, color=BLUE, label="best fit")
+    top.plot(centres, fitted, "_", color=BLUE, markersize=14, label="best fit, in bands")
+    top.plot(ell, lensing, "--", color=BLUE, linewidth=1, label="lensing alone")
+    if subtracted := bool(spectrum.noise.any()):
+        top.stairs(spectrum.noise, edges, baseline=None, color=GREY, linestyle=":", label="noise, subtracted")
+        top.stairs(spectrum.residual, edges, baseline=None, color=ORANGE, label="residual, subtracted")
     shown = spectrum.cmb > 0
     top.errorbar(centres[shown], spectrum.cmb[shown], errors[shown], fmt="o", color="k", markersize=4, label="cleaned")
     if not shown.all():
         limits = np.maximum(spectrum.cmb + 2 * errors, errors)[~shown]
         top.plot(centres[~shown], limits, "v", color="k", label=r"cleaned below 0: $2\sigma$ limit")
     top.set(xscale="log", yscale="log", ylabel=r"$C_\ell^{BB}$ [$\mu$K$^2$]", xlim=(edges[0], edges[-1]))
-    top.set_ylim(bottom=np.min([*spectrum.residual, *spectrum.noise]) / 2)
+    if subtracted:
+        top.set_ylim(bottom=np.min([*spectrum.residual, *spectrum.noise]) / 2)
     top.legend(ncols=2, frameon=False, fontsize=9, loc="upper right")
 
-    bottom.axhspan(-1, 1, color=_GREY, alpha=0.15, linewidth=0)
+    bottom.axhspan(-1, 1, color=GREY, alpha=0.15, linewidth=0)
     bottom.plot(centres, (spectrum.cmb - fitted) / errors, "o", color="k", markersize=4)
     bottom.set(xlabel=r"multipole $\ell$", ylabel=r"(data $-$ fit) / $\sigma$")
-    bottom.set_xticks([2, 5, 10, 20, 50, 100], ["2", "5", "10", "20", "50", "100"])
+    ticks = [tick for tick in (2, 5, 10, 20, 50, 100) if tick <= ell[-1]]
+    bottom.set_xticks(ticks, map(str, ticks))
     bottom.update_datalim([(10, -3), (10, 3)])
     bottom.autoscale_view(scalex=False)
     return figure
@@ -84,11 +83,8 @@ def draw_posterior(result: CleanResult, true_r: float | None = None) -> Figure:
     figure = Figure(figsize=(10, 3.7), layout="constrained")
     joint, marginal = figure.subplots(1, 2, sharex=True)
     posterior = result.posterior
-    widths = np.gradient(posterior.r_grid)[:, None]
-    levels = [density_level(posterior.density, mass, widths) for mass in (0.95, 0.6827)]
-    joint.contourf(
-        posterior.r_grid, posterior.a_lens_grid, posterior.density.T, [*levels, 2], colors=("#b5cde8", _BLUE)
-    )
+    levels = credible_levels(posterior)
+    joint.contourf(posterior.r_grid, posterior.a_lens_grid, posterior.density.T, [*levels, 2], colors=("#b5cde8", BLUE))
     joint.set(xlabel="$r$", ylabel=r"$A_\mathrm{lens}$", title="68% and 95% regions")
 
     density = posterior.density.sum(axis=1)
@@ -98,24 +94,14 @@ def draw_posterior(result: CleanResult, true_r: float | None = None) -> Figure:
     marginal.locator_params(axis="x", nbins=6)
     if true_r is not None:
         for axes in (joint, marginal):
-            axes.axvline(true_r, color=_ORANGE, label="true $r$")
+            axes.axvline(true_r, color=ORANGE, label="true $r$")
         marginal.legend(frameon=False)
     return figure
 
 
 def _draw_marginal(axes: Axes, grid: Array, density: Array, result: CleanResult) -> None:
-    axes.plot(grid, density, color=_BLUE)
+    axes.plot(grid, density, color=BLUE)
     for low, high in ((result.r.low95, result.r.high95), (result.r.low68, result.r.high68)):
         inside = np.linspace(low, high, 100)
-        axes.fill_between(inside, np.interp(inside, grid, density), color=_BLUE, alpha=0.25, linewidth=0)
+        axes.fill_between(inside, np.interp(inside, grid, density), color=BLUE, alpha=0.25, linewidth=0)
     axes.set(xlabel="$r$", ylabel="posterior", ylim=(0, 1.05), title=r"$A_\mathrm{lens}$ marginalised")
-
-
-def _mollweide(sky_map: SkyMap, width: int = 720) -> tuple[Array, Array]:
-    """The pixel behind each point of the image, and which points are on the sky. Longitude grows to the left."""
-    x, y = np.meshgrid(np.linspace(-1, 1, width), np.linspace(-1, 1, width // 2 + 2)[1:-1])
-    angle = np.arcsin(y)
-    z, longitude = (2 * angle + np.sin(2 * angle)) / np.pi, -np.pi * x / np.cos(angle)
-    radius = np.sqrt(1 - z**2)
-    directions = np.stack([radius * np.cos(longitude), radius * np.sin(longitude), z], axis=-1)
-    return sky_map.pixels_at(directions), np.hypot(x, y) <= 1

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from polarsky.choices import RESULT_FILES
-from polarsky.cleaning.channels import OUTPUT_LMAX
 from polarsky.files import staged
 from polarsky.report.clean_figures import draw_maps, draw_posterior, draw_spectrum
 from polarsky.report.page import render
@@ -20,7 +19,7 @@ def write_result(result: CleanResult, folder: str | Path, overwrite: bool = Fals
     """Write all of the files, or none. `true_r` is marked in the report, if the sky was a simulation."""
     version = {"FORMAT": (FORMAT_VERSION, "polarsky's format version")}
     cards = {
-        "LMAX": (OUTPUT_LMAX, "sharp cut; no pixel window"),
+        "LMAX": (result.resolution.lmax, "sharp cut; no pixel window"),
         "METHOD": (result.provenance["method"], ""),
         **version,
     }

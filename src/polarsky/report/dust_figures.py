@@ -5,10 +5,11 @@ from matplotlib.figure import Figure
 
 from polarsky.dust import measures
 from polarsky.dust.spectra import DustSpectra
+from polarsky.report.drawing import BLUE, ORANGE
 from polarsky.sphere.minkowski import FUNCTIONALS
 from polarsky.workflows.validate_dust import DustValidation
 
-_COLOURS = {"real": "#1c1c1c", "filaments": "#1f5fa8", "gaussian": "#d9731a"}
+_COLOURS = {"real": "#1c1c1c", "filaments": BLUE, "gaussian": ORANGE, "forse": "#2e8b57"}
 _FIELDS = {"I": "I(12') / I(80')", "I3": "I(3') / I(20')", "Q": "Q at 12'", "U": "U at 12'"}
 
 
@@ -17,15 +18,18 @@ def draw_patches(found: DustValidation) -> Figure:
         ("I", "real"),
         ("I", "filaments"),
         ("I", "gaussian"),
+        ("I", "forse"),
         ("I3", "filaments"),
         ("Q", "filaments"),
         ("Q", "gaussian"),
+        ("Q", "forse"),
     ]
     rows = [key for key in rows if key in found.pictures]
     figure = Figure(figsize=(10, 2.45 * len(rows)), layout="constrained")
     for (field, source), panels in zip(rows, figure.subplots(len(rows), 4), strict=True):
-        # Each field's rows share their colour scale, patch by patch.
-        scales = found.pictures[next(key for key in rows if key[0] == field)]
+        # Each field's rows share their colour scale, patch by patch, but for the GAN's output, which has no unit.
+        shared = next(key for key in rows if key[0] == field)
+        scales = found.pictures[(field, source) if (field, source) == ("I", "forse") else shared]
         for axes, image, first in zip(panels, found.pictures[field, source], scales, strict=True):
             low, high = np.quantile(first, [0.004, 0.996])
             low, colours = (-high, "RdBu_r") if field == "Q" else (low, "inferno")
@@ -67,7 +71,7 @@ def draw_spectra(found: DustValidation) -> Figure:
         figure.subplots(2, 3, sharex=True).ravel(),
         np.sqrt(measures.SPECTRUM_EDGES[1:] * measures.SPECTRUM_EDGES[:-1]),
     )
-    for (method, spectra), style in zip(found.spectra.items(), ("-", ":"), strict=True):
+    for (method, spectra), style in zip(found.spectra.items(), ("-", ":", "-."), strict=False):
         for number, (fraction, (tt, ee, bb, te)) in enumerate(zip(measures.SKY_FRACTIONS, spectra, strict=True)):
             for axes, curve in zip(panels, (ee, bb, te, tt, bb / ee, te / np.sqrt(tt * ee)), strict=True):
                 axes.plot(ell, curve, style, color=f"C{number}", label=f"{method}, {fraction:.0%} of the sky")
@@ -81,7 +85,7 @@ def draw_spectra(found: DustValidation) -> Figure:
     for number, (axes, title) in enumerate(zip(panels, titles, strict=True)):
         axes.set(title=title, xscale="log", yscale="log" if number < 4 else "linear")
     figure.supxlabel(r"multipole $\ell$", fontsize="medium")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
     return figure
 
 

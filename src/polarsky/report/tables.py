@@ -5,7 +5,7 @@ from typing import Any
 
 from astropy.table import Table
 
-from polarsky.inference.bandpowers import EDGES
+from polarsky.inference.corrected_spectrum import CorrectedSpectrum
 from polarsky.workflows.result import CleanResult
 
 FORMAT_VERSION = 1
@@ -14,8 +14,8 @@ FORMAT_VERSION = 1
 def spectrum_table(result: CleanResult) -> Table:
     spectrum = result.spectrum
     columns = {
-        "ell_min": (EDGES[:-1], None, "the band's first multipole"),
-        "ell_max": (EDGES[1:] - 1, None, "the band's last multipole"),
+        "ell_min": (spectrum.edges[:-1], None, "the band's first multipole"),
+        "ell_max": (spectrum.edges[1:] - 1, None, "the band's last multipole"),
         "bb": (spectrum.cmb, "uK2", "the CMB's C_l: (raw - noise - residual) / transfer"),
         "bb_error": (spectrum.cmb_error(result.r.best, result.a_lens.best), "uK2", "its deviation at the best fit"),
         "raw": (spectrum.measured, "uK2", "the cleaned map's C_l on the mask"),
@@ -26,6 +26,8 @@ def spectrum_table(result: CleanResult) -> Table:
         "lensing": (spectrum.lensing, "uK2", "theory for A_lens = 1, through the band's window"),
         "modes": (spectrum.modes, None, "the effective number of modes"),
     }
+    if isinstance(spectrum, CorrectedSpectrum):
+        columns["network_error"] = spectrum.network_error, "uK2", "the network's part of bb_error"
     values, units, descriptions = zip(*columns.values(), strict=True)
     meta = {"format_version": FORMAT_VERSION, "sky_fraction": spectrum.sky_fraction}
     return Table(values, names=list(columns), units=units, descriptions=descriptions, meta=meta)

@@ -132,8 +132,11 @@ def random_alm(power: Array, rng: np.random.Generator) -> Array:
 
 def gaussian_beam(fwhm_arcmin: float, lmax: int) -> Array:
     """The window of a Gaussian beam on a scalar map."""
-    ell = np.arange(lmax + 1)
-    return np.exp(-ell * (ell + 1) * np.radians(fwhm_arcmin / 60) ** 2 / (16 * np.log(2)))
+    return beam_at(fwhm_arcmin, np.arange(lmax + 1))
+
+
+def beam_at(fwhm_arcmin: float, ell: Array) -> Array:
+    return np.exp(-ell * (ell + 1) * float(np.radians(fwhm_arcmin / 60) ** 2 / (16 * np.log(2))))
 
 
 def fade(start: float, stop: float, lmax: int) -> Array:

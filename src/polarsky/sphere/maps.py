@@ -8,7 +8,7 @@ from ducc0.healpix import Healpix_Base
 
 from polarsky.choices import FRAMES
 from polarsky.errors import InputError
-from polarsky.sphere.harmonics import Array
+from polarsky.sphere.harmonics import Array, Grid, gaussian_beam, healpix_grid
 
 # HEALPix marks a pixel without data by -1.6375e30.
 _UNSEEN_BEYOND = 1e29
@@ -60,6 +60,23 @@ class SkyMap:
     def pixels_at(self, directions: Array) -> Array:
         """The pixels that hold these unit vectors."""
         return Healpix_Base(self.nside, "NEST" if self.nested else "RING").vec2pix(directions)
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """Of maps with a Gaussian beam, a sharp cut at `lmax` and no pixel window."""
+
+    nside: int
+    lmax: int
+    fwhm_arcmin: float
+
+    @property
+    def grid(self) -> Grid:
+        return healpix_grid(self.nside)
+
+    @property
+    def beam(self) -> Array:
+        return gaussian_beam(self.fwhm_arcmin, self.lmax)
 
 
 def without_data(values: Array) -> Array:

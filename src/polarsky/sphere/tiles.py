@@ -91,10 +91,12 @@ class Panel:
         east = ((np.arange(width) + 0.5) * 2 * np.pi / width - self.longitude + np.pi) % (2 * np.pi) - np.pi
         columns = np.flatnonzero(np.abs(east) <= self.half_width + self._east_overlap)
         colatitude, east = theta[rows, None], east[columns]
+        values = map_coordinates(image, tile.position(colatitude, east), order=3, mode="mirror")
+        return (rows, columns), self.fade(colatitude, east) * values
+
+    def fade(self, colatitude: Array, east: Array) -> Array:
         fade = _fade(np.minimum(colatitude - self.north, self.south - colatitude) / self.overlap)
-        if self._east_overlap:
-            fade = fade * _fade((self.half_width - np.abs(east)) / self._east_overlap)
-        return (rows, columns), fade * map_coordinates(image, tile.position(colatitude, east), order=3, mode="mirror")
+        return fade * _fade((self.half_width - np.abs(east)) / self._east_overlap) if self._east_overlap else fade
 
     @property
     def _east_overlap(self) -> float:

@@ -1,5 +1,6 @@
 """The main job: band maps in; a B map with errors, its spectrum and a posterior for r out."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -11,7 +12,8 @@ from polarsky import __version__
 from polarsky.choices import CLEANING_METHODS, FRAMES
 from polarsky.cleaning.channels import check_bands, quietest_noise, split_bands
 from polarsky.cleaning.cleaners import automatic_mask, finish, solve_ilc
-from polarsky.cleaning.model import CleanerModel, load_model, shipped_model
+from polarsky.cleaning.model import CleanerModel, load_model
+from polarsky.cleaning.purepath.model import PurePathModel, load_purepath
 from polarsky.cleaning.spectral_fields import fit_spectral_fields
 from polarsky.errors import InputError
 from polarsky.inference.checks import check_noise_level
@@ -24,8 +26,10 @@ from polarsky.sphere.harmonics import Array
 from polarsky.sphere.maps import SkyMap
 from polarsky.sphere.masks import mask_values, resample_mask, sky_fraction, taper
 from polarsky.workflows.band_maps import BandHarmonics, band_harmonics
+from polarsky.workflows.clean_purepath import clean_with_purepath, paper_bands
 from polarsky.workflows.result import CleanResult
 
+_log = logging.getLogger(__name__)
 SMALLEST_SKY_FRACTION = 0.2
 
 
@@ -39,7 +43,7 @@ def clean(
     unit: str | None = None,
     pixel_window: bool = True,
     a_lens_prior: LensingPrior = LensingPrior(),  # noqa: B008
-    weights: CleanerModel | str | Path | None = None,
+    weights: str | Path | None = None,
     seed: int = 0,
 ) -> CleanResult:
     """Clean one full-sky Q/U map for each band of `instrument`, given in memory or as FITS files, in any order.
@@ -54,7 +58,12 @@ def clean(
         raise InputError("one map was given; give a list with one for each band")
     instrument = load_instrument(instrument)
     check_bands(instrument)
-    model = weights if isinstance(weights, CleanerModel) else load_model(weights) if weights else shipped_model()
+    model = load_purepath(weights) if method == "purepath" else load_model(weights)
+    if method == "purepath":
+        paper_bands(instrument)
+        if mask is not None:
+            _log.warning("purepath works on the full sky, so the mask is not used")
+        mask = None
     mask = read_mask(mask) if isinstance(mask, str | Path) else mask
     mask = mask if mask is None or isinstance(mask, SkyMap) else SkyMap({"MASK": mask}, name="the mask")
     unit = None if unit is None else str(unit)
@@ -67,12 +76,14 @@ def clean(
         "frame": bands.frame,
         "unit": unit,
         "pixel_window": pixel_window,
-        "mask": "automatic" if mask is None else mask.name,
+        "mask": mask.name if mask else "none" if method == "purepath" else "automatic",
         "instrument": asdict(instrument),
         "a_lens_prior": asdict(a_lens_prior) if np.isfinite(a_lens_prior.deviation) else "flat",
         "weights": {key: value for key, value in model.about.items() if key != "validation"},
     }
     galactic_mask = None if mask is None else _galactic_mask(mask, bands.frame)
+    if isinstance(model, PurePathModel):
+        return replace(clean_with_purepath(bands, instrument, a_lens_prior, model, seed), provenance=provenance)
     # The matrices are small, and threads that wait for them only slow the transforms.
     with threadpool_limits(1, "blas"):
         result = _clean_harmonics(bands, instrument, galactic_mask, method, a_lens_prior, model, seed)

@@ -9,19 +9,22 @@ import psutil
 from polarsky.choices import DUST_METHODS
 from polarsky.dust.cascade import octave_count
 from polarsky.dust.coarse import check_coarse, read_coarse
+from polarsky.dust.forse.full_sky import BEAMS, grow_modes
+from polarsky.dust.forse.model import ForseModel, load_forse
 from polarsky.dust.full_sky import grow_full_sky
-from polarsky.dust.model import DustModel, load_dust_model
+from polarsky.dust.model import load_dust_model
 from polarsky.dust.octaves import trusted_top
 from polarsky.dust.patch import FlatPatch, PatchGrower, canvas_size
 from polarsky.dust.spectra import DustSpectra
 from polarsky.errors import InputError
 from polarsky.sphere.fits import LARGEST_NSIDE
+from polarsky.sphere.harmonics import healpix_grid, synthesize
 from polarsky.sphere.maps import SkyMap
 from polarsky.workflows.dust_sources import coarse_source
 
 FINEST_FWHM, LARGEST_PATCH_DEGREES = 3.0, 30.0
 # Peak bytes for each pixel of the last octave while it is grown, and of the result while it is drawn.
-_CANVAS_BYTES, _RESULT_BYTES, _FIXED_BYTES = {"filaments": 36, "gaussian": 52}, 28, 6e8
+_CANVAS_BYTES, _RESULT_BYTES, _FIXED_BYTES = {"filaments": 36, "gaussian": 52, "forse": 28}, 28, 6e8
 _PATCH_BYTES = 450
 
 
@@ -34,18 +37,28 @@ def grow_dust(
     *,
     input_fwhm_arcmin: float | None = None,
     spectra: DustSpectra = DustSpectra(),  # noqa: B008
-    weights: DustModel | str | Path | None = None,
+    weights: str | Path | None = None,
+    deterministic: bool = False,
 ) -> SkyMap:
     """A full sky in the input's unit and frame, with a Gaussian beam and no pixel window.
 
     `source` is a map or a FITS file of I/Q/U or Q/U, "galaxy" for the built-in one, or a PySM preset such as "d1".
+    The method "forse" makes Q and U only, and `deterministic` picks its models that take no noise.
     """
-    nside, model = output_nside(fwhm_arcmin, nside), load_dust_model(weights)
+    nside = output_nside(fwhm_arcmin, nside)
+    if deterministic and method != "forse":
+        raise InputError(f"{method} has no deterministic model; give the method forse, or fix the seed")
+    model = load_forse(weights) if method == "forse" else load_dust_model(weights)
     sky = coarse_source(source, input_fwhm_arcmin, seed)
     input_fwhm = _check_job(sky, fwhm_arcmin, method)
     canvas_pixels = 2 * (trusted_top(input_fwhm) * 2 ** octave_count(input_fwhm, fwhm_arcmin)) ** 2
     _check_memory(max(_CANVAS_BYTES[method] * canvas_pixels, _RESULT_BYTES * 12 * nside**2 + 12 * canvas_pixels))
-    fields = grow_full_sky(read_coarse(sky, spectra), fwhm_arcmin, nside, method, model, seed)
+    coarse = read_coarse(sky, spectra)
+    if isinstance(model, ForseModel):
+        modes = coarse.level * grow_modes(coarse, fwhm_arcmin, model, None if deterministic else seed)
+        fields = dict(zip("QU", synthesize(modes, healpix_grid(nside), spin=2), strict=True))
+    else:
+        fields = grow_full_sky(coarse, fwhm_arcmin, nside, method, model, seed)
     return replace(sky, fields=fields, nested=False, fwhm_arcmin=fwhm_arcmin, name=f"dust grown from {sky.name}")
 
 
@@ -60,7 +73,7 @@ def grow_dust_patch(
     *,
     input_fwhm_arcmin: float | None = None,
     spectra: DustSpectra = DustSpectra(),  # noqa: B008
-    weights: DustModel | str | Path | None = None,
+    weights: str | Path | None = None,
 ) -> FlatPatch:
     """A square about a point, all in degrees. It is a draw of its own, and not a cut from this seed's full sky."""
     if not (np.isfinite(longitude) and abs(latitude) <= 90 and 0.5 <= side <= LARGEST_PATCH_DEGREES):
@@ -68,6 +81,8 @@ def grow_dust_patch(
             f"the patch is at ({longitude:g}, {latitude:g}) with a side of {side:g}; "
             f"give a latitude from -90 to 90 and a side from 0.5 to {LARGEST_PATCH_DEGREES:g} degrees"
         )
+    if method == "forse":
+        raise InputError("forse makes only full skies; drop the patch, or use the default method")
     model, sky = load_dust_model(weights), coarse_source(source, input_fwhm_arcmin, seed)
     input_fwhm = _check_job(sky, fwhm_arcmin, method)
     pixels = canvas_size(np.radians(side), trusted_top(input_fwhm)) * 2 ** octave_count(input_fwhm, fwhm_arcmin)
@@ -102,8 +117,10 @@ def _check_beam(fwhm_arcmin: float) -> None:
 def _check_job(sky: SkyMap, fwhm_arcmin: float, method: str) -> float:
     """The input's beam, if the job is one that can be done."""
     if method not in DUST_METHODS:
-        raise InputError(f"the method is {method!r}; give {' or '.join(DUST_METHODS)}")
+        raise InputError(f"the method is {method!r}; give {', '.join(DUST_METHODS)}")
     _check_beam(fwhm_arcmin)
+    if method == "forse" and fwhm_arcmin not in BEAMS:
+        raise InputError(f"the output beam is {fwhm_arcmin:g} arcmin; forse makes 12 or 3, and the default method any")
     if fwhm_arcmin >= (input_fwhm := check_coarse(sky)):
         raise InputError(
             f"{sky.name}: its beam of {input_fwhm:g} arcmin is no wider than the {fwhm_arcmin:g} asked for; "

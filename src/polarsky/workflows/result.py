@@ -2,33 +2,40 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from polarsky.cleaning.channels import OUTPUT_LMAX
-from polarsky.cleaning.cleaners import Cleaning
 from polarsky.inference.calibration import CalibratedSpectrum
 from polarsky.inference.checks import Check
+from polarsky.inference.corrected_spectrum import CorrectedSpectrum
 from polarsky.inference.posterior import Marginal, Posterior
 from polarsky.sphere.frames import rotate_alm, rotation
-from polarsky.sphere.harmonics import Array, gaussian_beam, healpix_grid, resize, scale, synthesize
-from polarsky.sphere.maps import SkyMap
+from polarsky.sphere.harmonics import Array, resize, scale, synthesize
+from polarsky.sphere.maps import Resolution, SkyMap
 from polarsky.sphere.masks import resample_mask
 
-OUTPUT_FWHM_ARCMIN = 70.0
-_GRID = healpix_grid(64)
-_BEAM = gaussian_beam(OUTPUT_FWHM_ARCMIN, OUTPUT_LMAX)
+
+class CleanedSky(Protocol):
+    """What every method gives: Galactic coefficients in uK_CMB with no beam, and the errors of its B map."""
+
+    @property
+    def resolution(self) -> Resolution: ...
+    @property
+    def e(self) -> Array: ...
+    @property
+    def b_samples(self) -> Array: ...
+    def aleatoric_variance(self, directions: Array) -> Array: ...
 
 
 @dataclass(frozen=True)
 class CleanResult:
     """The maps are drawn on first use, in the input's frame, with a Gaussian beam and no pixel window."""
 
-    cleaning: Cleaning
+    cleaning: CleanedSky
     galactic_mask: Array
     frame: str
-    spectrum: CalibratedSpectrum
+    spectrum: CalibratedSpectrum | CorrectedSpectrum
     posterior: Posterior
     checks: list[Check]
     provenance: dict[str, Any]
@@ -42,32 +49,36 @@ class CleanResult:
         return self.posterior.a_lens
 
     @property
+    def resolution(self) -> Resolution:
+        return self.cleaning.resolution
+
+    @property
     def trusted(self) -> bool:
         return all(check.passed for check in self.checks)
 
     @cached_property
     def b_map(self) -> SkyMap:
         """B, and its total, aleatoric and epistemic deviations."""
-        samples = synthesize(self._as_output(self.cleaning.b_samples), _GRID)
-        directions = _GRID.directions @ rotation(self.frame, "galactic").T
-        aleatoric, epistemic = self.cleaning.estimate.pixel_variance(_BEAM, directions), samples.var(axis=0)
+        samples = synthesize(self._as_output(self.cleaning.b_samples), self.resolution.grid)
+        directions = self.resolution.grid.directions @ rotation(self.frame, "galactic").T
+        aleatoric, epistemic = self.cleaning.aleatoric_variance(directions), samples.var(axis=0)
         variances = {"SIGMA_TOTAL": aleatoric + epistemic, "SIGMA_ALEATORIC": aleatoric, "SIGMA_EPISTEMIC": epistemic}
         return self._map({"B": samples.mean(axis=0)} | {name: np.sqrt(value) for name, value in variances.items()})
 
     @cached_property
     def qu_map(self) -> SkyMap:
         """The cleaned E and B together."""
-        estimate = self.cleaning.estimate
-        q, u = synthesize(self._as_output(np.array([estimate.e, estimate.b])), _GRID, spin=2)
+        eb = np.array([self.cleaning.e, self.cleaning.b_samples.mean(axis=0)])
+        q, u = synthesize(self._as_output(eb), self.resolution.grid, spin=2)
         return self._map({"Q": q, "U": u})
 
     @cached_property
     def mask(self) -> SkyMap:
-        weights = resample_mask(SkyMap({"MASK": self.galactic_mask}, frame="galactic"), self.frame)
-        return SkyMap({"MASK": weights}, frame=self.frame)
+        turned = SkyMap({"MASK": resample_mask(SkyMap({"MASK": self.galactic_mask}, frame="galactic"), self.frame)})
+        return SkyMap({"MASK": turned["MASK"][turned.pixels_at(self.resolution.grid.directions)]}, frame=self.frame)
 
     def _as_output(self, alm: Array) -> Array:
-        return rotate_alm(scale(resize(alm, OUTPUT_LMAX), _BEAM), "galactic", self.frame)
+        return rotate_alm(scale(resize(alm, self.resolution.lmax), self.resolution.beam), "galactic", self.frame)
 
     def _map(self, fields: dict[str, Array]) -> SkyMap:
-        return SkyMap(fields, "uK_CMB", self.frame, fwhm_arcmin=OUTPUT_FWHM_ARCMIN)
+        return SkyMap(fields, "uK_CMB", self.frame, fwhm_arcmin=self.resolution.fwhm_arcmin)

@@ -45,12 +45,7 @@ def train_dust(
     )
     torch.manual_seed(stream(seed, "first weights").integers(2**63))
     learner = Learner(torch.from_numpy(training["target"][:: 1 + patches // 200]))
-    origin = {
-        "map": reference.sky.name,
-        "beam": reference.sky.fwhm_arcmin,
-        "good": reference.good and reference.good.name,
-        "longitudes": list(reference.longitudes),
-    }
+    origin = reference.description
     history = train(
         learner, texture_score, turn_patches, training, validation, schedule, seed, checkpoint, device, origin
     )

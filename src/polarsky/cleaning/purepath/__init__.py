@@ -1,0 +1,1 @@
+"""PUREPath-B (Sudevan & Chen) as published: a Bayesian network that regresses the CMB from the band maps."""

@@ -1,0 +1,45 @@
+"""A trained PUREPath-B, and its file."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from polarsky.learning.archive import prefixed, read_archive, section, write_archive
+from polarsky.sphere.harmonics import Array
+
+SHIPPED = Path(__file__).parents[2] / "data" / "purepath.safetensors"
+_KIND, _VERSION = "purepath weights", 1
+
+
+@dataclass(frozen=True)
+class PurePathModel:
+    network: dict[str, Array]
+    normalisation: Array
+    """The mean and deviation of the training CMB, in uK_CMB."""
+    correction: Array
+    """(2, l): m and c of the paper's Eq. 9."""
+    signatures: Array
+    """(sky, ...): the `signature` of each calibration sky."""
+    about: dict[str, Any] = field(default_factory=dict)
+    """How it was made, with the network's "widths"."""
+
+
+def save_purepath(model: PurePathModel, path: Path, overwrite: bool = False) -> None:
+    arrays = {name: getattr(model, name) for name in ("normalisation", "correction", "signatures")}
+    write_archive(
+        path, _KIND, _VERSION, prefixed("network", model.network) | prefixed("fit", arrays), model.about, overwrite
+    )
+
+
+def load_purepath(path: str | Path | None) -> PurePathModel:
+    """None gives the shipped one."""
+    if path is None:
+        return _shipped()
+    arrays, about = read_archive(Path(path), _KIND, _VERSION)
+    return PurePathModel(section("network", arrays), **section("fit", arrays), about=about)
+
+
+@cache
+def _shipped() -> PurePathModel:
+    return load_purepath(SHIPPED)

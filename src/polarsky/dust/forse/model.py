@@ -1,0 +1,58 @@
+"""The four generators of the paper's Table 1, and their file."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from polarsky.dust.forse.networks import Generator, network_input
+from polarsky.learning.archive import read_archive, section, write_archive
+from polarsky.learning.training import import_weights
+from polarsky.sphere.harmonics import Array
+
+SHIPPED = Path(__file__).parents[2] / "data" / "forse.safetensors"
+_KIND, _VERSION = "forse weights", 1
+# Keyed by whether the model is stochastic, and by its beam in arcmin.
+NAMES = {(False, 12): "ForSE", (True, 12): "ForSE+S12", (False, 3): "ForSE+D", (True, 3): "ForSE+S3"}
+
+
+@dataclass(frozen=True)
+class ForseModel:
+    weights: dict[str, Array]
+    """Under "NAME.Q" and "NAME.U", or under "NAME.QU" if one generator serves both."""
+    about: dict[str, Any]
+    """How it was made, with the generators' "width"."""
+
+    def generator(self, stochastic: bool, fwhm_arcmin: int, field: str) -> Generator:
+        name = NAMES[stochastic, fwhm_arcmin]
+        with torch.random.fork_rng(devices=[]):
+            generator = Generator(self.about["width"])
+        import_weights(generator, section(f"{name}.{field}", self.weights) or section(f"{name}.QU", self.weights))
+        return generator.eval()
+
+
+@torch.no_grad()
+def generate(generator: Generator, patches: Array, rng: np.random.Generator | None) -> Array:
+    """The small scales of (patch, rows, columns), in [-1, 1]. Without `rng`, no noise is added."""
+    device, made = next(generator.parameters()).device, []
+    for patch in torch.from_numpy(patches).split(1):
+        noise = None if rng is None else torch.from_numpy(2 * rng.random(patch.shape, np.float32) - 1)
+        made.append(generator(network_input(patch, noise).to(device)).cpu().numpy())
+    return np.concatenate(made)
+
+
+def save_forse(model: ForseModel, path: Path, overwrite: bool = False) -> None:
+    write_archive(path, _KIND, _VERSION, model.weights, model.about, overwrite)
+
+
+def load_forse(path: str | Path | None) -> ForseModel:
+    """None gives the shipped one."""
+    return _shipped() if path is None else ForseModel(*read_archive(Path(path), _KIND, _VERSION))
+
+
+@cache
+def _shipped() -> ForseModel:
+    return load_forse(SHIPPED)

@@ -1,0 +1,54 @@
+"""Back to physical units: small scales that multiply the large ones and continue their power law."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+from scipy import fft
+
+from polarsky.dust.images import wavevectors
+from polarsky.sphere.harmonics import Array
+
+Spectrum = Callable[[Array], Array]
+_FITTED_L = (35, 100)
+_BANDS = 16
+
+
+def fit_amplitude(patch: Array, pixel: float, shape: Spectrum) -> float:
+    """The multiple of `shape` that is the patch's C_l, where the input can be trusted."""
+    ell = _multipoles(len(patch), pixel)
+    fitted = (ell >= _FITTED_L[0]) & (ell <= _FITTED_L[1])
+    return float(np.mean(_power(patch, pixel)[fitted] / shape(ell[fitted])))
+
+
+def multiplied(large: Array, fluctuation: Array, pixel: float, wanted: Spectrum) -> Array:
+    """`large` times the fluctuation, which is scaled in each band until the product's C_l is `wanted`."""
+    ell = _multipoles(len(large), pixel)
+    centres = np.geomspace(3 * ell[0, 1], np.pi / pixel, _BANDS)
+    bands = np.rint(np.interp(ell, centres, range(_BANDS))).astype(int).ravel()
+    level = np.bincount(bands, _power(fluctuation, pixel).ravel()) / np.bincount(bands)
+    has = np.exp(np.interp(np.log(ell + 1), np.log(centres), np.log(level + 1e-30)))
+    has *= np.average(large**2, weights=_window(len(large)) ** 2) + 1e-30
+    return large * fft.irfft2(fft.rfft2(fluctuation) * np.sqrt(wanted(ell) / has).astype(np.float32))
+
+
+def b_mode_tuning(ell: Array) -> Array:
+    """The factor on the B power of the small scales, which the GAN leaves equal to that of E."""
+    return 1 - 0.5 / (1 + np.exp(-(ell - 341.5) / 100))
+
+
+def _power(image: Array, pixel: float) -> Array:
+    """C_l for each mode of a real FFT."""
+    window = _window(len(image))
+    modes = fft.rfft2((image - np.average(image, weights=window)) * window)
+    return np.abs(modes) ** 2 * pixel**2 / np.sum(window**2)
+
+
+@lru_cache
+def _window(side: int) -> Array:
+    return np.outer(*[np.hanning(side).astype(np.float32)] * 2)
+
+
+@lru_cache
+def _multipoles(side: int, pixel: float) -> Array:
+    return np.abs(wavevectors(side, side)[:, : side // 2 + 1]) * np.float32(np.pi / pixel)

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+from polarsky.dust.forse import patches, scaling
+from polarsky.sphere.harmonics import gauss_grid, random_alm, synthesize
+
+
+def test_174_patches_give_the_sky_back(rng):
+    tiles, fine, grid = patches.sky_tiles(), gauss_grid(128), gauss_grid(90)
+    alm, sums = random_alm(np.ones(21), rng), np.zeros((2, *grid.shape))
+    sky = synthesize(alm, fine)
+    for tile in tiles:
+        where, piece = patches.tapered_on_grid(tile.cut(sky, fine)[None], tile, grid)
+        sums[:, *where] += piece
+    assert len(tiles) == 174
+    assert np.abs(sums[0] / sums[1] - synthesize(alm, grid)).max() < 0.01 * sky.std()
+
+
+def test_49_sub_patches_give_the_patch_back(rng):
+    image = rng.standard_normal((1280, 1280), np.float32)
+    assert patches.divide(image).shape == (49, 320, 320)
+    assert np.allclose(patches.compose(patches.divide(image)), image, atol=1e-5)
+
+
+def test_enlarging_adds_a_beam_of_16_arcmin():
+    point = np.zeros((320, 320))
+    point[160, 160] = 1
+    profile, arcmin = patches.enlarged(point).sum(axis=0), (np.arange(1280) - 641.5) * 3.75 / 4
+    assert np.sqrt(8 * np.log(2) * np.average(arcmin**2, weights=profile)) == pytest.approx(16, rel=0.02)
+
+
+def test_the_small_scales_multiply_the_large_and_have_the_power_asked_for(rng):
+    large = np.tile(np.linspace(-1, 3, 321, dtype=np.float32)[:320], (320, 1))
+    fluctuation = 5 + rng.standard_normal((320, 320), np.float32)
+    small = scaling.multiplied(large, fluctuation, patches.PIXEL, lambda ell: 2.0 * ((ell > 300) & (ell < 900)))
+    assert np.abs(small[:, 80]).max() < 1e-4 * small.std()
+    assert np.std(small[:, 100:] / large[:, 100:]) ** 2 * np.average(large[0] ** 2, weights=np.hanning(320) ** 2) == (
+        pytest.approx(2 * (900**2 - 300**2) / (4 * np.pi), rel=0.06)
+    )
