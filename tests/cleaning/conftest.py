@@ -1,7 +1,7 @@
 import pytest
 
 from polarsky.cleaning.channels import split_bands
-from polarsky.cleaning.spectral_fields import fit_spectral_fields
+from polarsky.cleaning.spectral_fields import choose_prior, fit_spectral_fields
 from polarsky.seeds import stream
 from polarsky.sky.instrument import PRESETS
 from polarsky.workflows.band_maps import band_harmonics
@@ -15,4 +15,4 @@ def channels(sky):
 
 @pytest.fixture(scope="package")
 def fit(channels):
-    return fit_spectral_fields(channels, stream(0, "fit"))
+    return fit_spectral_fields(channels, choose_prior(channels, stream(0, "fit")))

@@ -5,7 +5,7 @@ import pytest
 
 from polarsky.cleaning.channels import WORKING_LMAX
 from polarsky.cleaning.field_solver import FIELD_LMAX, FIELDS, FieldModel
-from polarsky.cleaning.spectral_fields import fit_spectral_fields
+from polarsky.cleaning.spectral_fields import choose_prior, fit_spectral_fields
 from polarsky.seeds import stream
 from polarsky.sphere.harmonics import degrees, multiplicity, random_alm, resize, scale, spectrum
 
@@ -29,7 +29,8 @@ def test_the_prediction_takes_out_most_of_the_carriers_foregrounds(sky, channels
 def test_a_mode_has_no_say_in_its_own_prediction(channels, fit, rng):
     ell = degrees(WORKING_LMAX)
     signal = random_alm(np.outer([0, 100], np.isin(np.arange(WORKING_LMAX + 1), (2, 4, 8))), rng).astype(np.complex64)
-    changed = fit_spectral_fields(replace(channels, carrier=channels.carrier + signal), stream(0, "fit"))
+    louder = replace(channels, carrier=channels.carrier + signal)
+    changed = fit_spectral_fields(louder, choose_prior(louder, stream(0, "fit")))
     moved = np.abs(changed.foregrounds - fit.foregrounds)[-1, 1]
     assert moved[ell % 2 == 0].max() < 1e-3
     assert moved[ell % 2 == 1].max() > 0.1

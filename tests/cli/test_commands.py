@@ -79,3 +79,14 @@ def test_trained_weights_serve_clean(sky, results, tmp_path):
     found = polarsky.clean(sky.maps, "litebird-8", weights=tmp_path / "w.safetensors")
     assert found.r != results["bayes"].r
     assert found.r.best == pytest.approx(0.01, abs=0.01)
+
+
+def test_validation_measures_each_method_on_the_same_skies(tmp_path):
+    options = "--r", 0.02, "--method", "linear", "nilc", "--skies", 2, "--workers", 1
+    assert run("validate", "cleaner", "--instrument", "litebird-8", *options, "-o", tmp_path) == 0
+    linear, nilc = json.loads((tmp_path / "validation.json").read_text())["ensembles"]
+    assert 1 < linear["residual"]["2-12"] < nilc["residual"]["2-12"]
+    assert linear["kept"]["30-64"] == pytest.approx(0.99, abs=0.03)
+    assert linear["pixel_pulls"] == pytest.approx(1, abs=0.15)
+    assert linear["mean_best"] == pytest.approx(0.02, rel=0.3)
+    assert (tmp_path / "report.html").read_text(encoding="utf-8").count("data:image/png") == 3

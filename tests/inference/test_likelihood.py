@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from polarsky.inference.bandpowers import measure_bandpowers, weighted_window
-from polarsky.inference.bump_likelihood import BumpLikelihood
+from polarsky.inference.bump_likelihood import bump_likelihood
 from polarsky.inference.calibration import calibrate
 from polarsky.inference.measurement import measure
 from polarsky.inference.posterior import LensingPrior, map_posterior
 from polarsky.sky.cmb import lensing_bb, tensor_bb
-from polarsky.sphere.harmonics import degrees, spectrum
+from polarsky.sphere.harmonics import analyze, degrees, spectrum, synthesize
 from polarsky.sphere.masks import MASK_GRID
 
 FULL_SKY = np.ones(MASK_GRID.size)
@@ -31,7 +31,7 @@ def exact_full_sky(estimate, lmax):
 def test_the_bump_is_the_exact_likelihood_on_a_full_sky(r, ideal_estimate, no_doubt):
     estimate, grid = ideal_estimate(r), np.linspace(0, 0.03, 30)
     stated = measure_bandpowers(estimate, weighted_window(estimate, FULL_SKY))
-    found = BumpLikelihood(estimate, FULL_SKY, calibrate(stated, no_doubt), 1.0)(grid)
+    found = bump_likelihood(estimate, FULL_SKY, calibrate(stated, no_doubt), 1.0)(grid)
     expected = exact_full_sky(estimate, 12)(grid, np.array(1.0))
     assert found - found.max() == pytest.approx(expected - expected.max(), rel=1e-3, abs=0.01)
 
@@ -63,4 +63,6 @@ def test_each_check_catches_its_fault(ideal_estimate, no_doubt):
     assert "e_modes" in failed(replace(sound, e=sound.e * 1.2), no_doubt)
     assert "spectrum_fit" in failed(replace(sound, b=sound.b * np.where(ell > 90, 1.2, 1)), no_doubt)
     assert "scales_agree" in failed(replace(sound, b=sound.b * np.where(ell < 6, 10, 1)), no_doubt)
+    north = synthesize(ideal_estimate(0.1).b, MASK_GRID) * np.clip(5 * MASK_GRID.directions[:, 2], 0, 1)
+    assert "zones_agree" in failed(replace(sound, b=sound.b + analyze(north, MASK_GRID, 143) / 2), no_doubt)
     assert "familiar_sky" in failed(replace(sound, residual=3 * sound.residual), no_doubt)

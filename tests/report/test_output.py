@@ -12,6 +12,7 @@ from polarsky.inference.checks import check_noise_level
 from polarsky.inference.posterior import Marginal
 from polarsky.report.clean_output import render_report
 from polarsky.report.summary import describe_r
+from polarsky.sky.cmb import tensor_bb
 
 
 @pytest.fixture(scope="module")
@@ -63,3 +64,15 @@ def test_r_is_a_limit_until_zero_is_excluded():
     assert describe_r(Marginal(0, 0, 4e-4, 0, 1.23e-3)) == "r < 0.0012 (95%), best 0"
     found = describe_r(Marginal(0.01012, 0.009, 0.0115, 0.008, 0.013))
     assert found == "r = 0.0101 +0.0014 -0.0011 (68%), 0.0080 to 0.0130 (95%)"
+
+
+def test_sacc_holds_the_band_powers_with_windows_and_covariance(results, tmp_path):
+    sacc = pytest.importorskip("sacc")
+    write_result(results["nilc"], tmp_path, sacc=True)
+    write_result(results["bayes"], tmp_path, overwrite=True)
+    data, bands = sacc.Sacc.load_fits(str(tmp_path / "spectrum.sacc")), Table.read(tmp_path / "spectrum.ecsv")
+    _, power, covariance, indices = data.get_ell_cl("cl_bb", "cmb", "cmb", return_cov=True, return_ind=True)
+    window = data.get_bandpower_windows(indices)
+    assert power == pytest.approx(bands["bb"].value, rel=1e-6)
+    assert np.sqrt(np.diag(covariance)) == pytest.approx(bands["bb_error"].value, rel=1e-6)
+    assert tensor_bb(int(window.values[-1])) @ window.weight == pytest.approx(bands["tensor"].value, rel=1e-6)

@@ -122,3 +122,18 @@ def test_the_default_beats_nilc_on_real_foregrounds(pysm_data):
     assert large_scale_error(bayes, sky) < 0.6 * large_scale_error(nilc, sky)
     assert bayes.trusted
     assert bayes.r.high95 < 0.004
+
+
+@pytest.mark.parametrize("fault", ["gain", "angle", "beam"])
+def test_a_miscalibrated_instrument_gives_the_right_r_or_is_not_trusted(sky, fault):
+    maps, bands = list(sky.maps), list(PRESETS["litebird-8"].bands)
+    if fault == "gain":
+        maps[3] = replace(maps[3], fields={name: 1.02 * maps[3][name] for name in "QU"})
+    elif fault == "angle":
+        turned = ((band["Q"] + 1j * band["U"]) * np.exp(2j * np.radians(1)) for band in maps)
+        maps = [replace(band, fields={"Q": p.real, "U": p.imag}) for band, p in zip(maps, turned, strict=True)]
+    else:
+        maps[3], bands[3] = replace(maps[3], fwhm_arcmin=None), replace(bands[3], fwhm_arcmin=40)
+    result = clean(maps, Instrument("faulty", tuple(bands)))
+    assert not result.trusted or result.r.low95 < 0.01 < result.r.high95
+    assert not (fault == "angle" and result.trusted)

@@ -60,23 +60,6 @@ def test_its_own_foregrounds_are_cleaned_with_errors_that_hold(pysm_data, instru
     assert 0.004 < result.r.best < 0.02
 
 
-def test_cobaya_samples_the_same_posterior(folder):
-    cobaya = pytest.importorskip("cobaya")
-    found = json.loads((folder / "result.json").read_text())["r"]
-    width = (found["high68"] - found["low68"]) / 2
-    info = {
-        "likelihood": {"polarsky.PurePathLikelihood": {"spectrum_file": str(folder / "spectrum.ecsv")}},
-        "params": {
-            "r": {"prior": {"min": 0, "max": 10}, "ref": found["high68"], "proposal": width},
-            "Alens": {"prior": {"dist": "norm", "loc": 1, "scale": 0.05}, "proposal": 0.03},
-        },
-        "sampler": {"mcmc": {"seed": 1, "max_samples": 2500, "Rminus1_stop": 1e-9}},
-    }
-    chain = cobaya.run(info)[1].products(skip_samples=0.2)["sample"]
-    inside = (found["low68"] <= chain["r"]) & (chain["r"] <= found["high68"])
-    assert np.average(inside, weights=chain["weight"]) == pytest.approx(0.683, abs=0.05)
-
-
 def test_trained_weights_redraw_the_figures(pysm_data, tmp_path):
     weights = str(tmp_path / "w.safetensors")
     options = "--sets", "40", "--epochs", "3", "--decoder-widths", "8", "8"

@@ -73,6 +73,10 @@ class Blend:
         return scale(base, self.unit_uk)
 
 
+def make_blend(channels: Channels, fit: FieldFit | None) -> Blend:
+    return channel_blend(channels) if fit is None else field_blend(channels, fit)
+
+
 def channel_blend(channels: Channels) -> Blend:
     """The carrier against every CMB-free channel, which spans all that an ILC of the bands can do."""
     maps = np.concatenate([channels.free, channels.carrier[None]])

@@ -71,10 +71,17 @@ def check_bands(instrument: Instrument) -> None:
 
 def split_bands(alms: Array, instrument: Instrument, pixel_windows: Array | float = 1.0) -> Channels:
     """Recombine (band, 2, alm) in uK_CMB up to WORKING_LMAX, with the beams and these windows divided out."""
+    return recombine(alms, *fit_laws(alms, instrument, pixel_windows))
+
+
+def fit_laws(alms: Array, instrument: Instrument, pixel_windows: Array | float) -> tuple[Array, Array]:
+    """All that the recombination takes from a sky: the (band, 7) laws, and the (l, band) noise power."""
     check_bands(instrument)
     noise = (instrument.noise_power(WORKING_LMAX) / pixel_windows**2).T
-    laws = _laws(instrument.frequencies_ghz, _fit_dust_beta(alms, instrument.frequencies_ghz, noise[20]))
+    return _laws(instrument.frequencies_ghz, _fit_dust_beta(alms, instrument.frequencies_ghz, noise[20])), noise
 
+
+def recombine(alms: Array, laws: Array, noise: Array) -> Channels:
     basis, triangle = np.linalg.qr(laws[:, : MODELLED + 1] / np.sqrt(noise)[..., None], mode="complete")
     signs = np.ones(noise.shape)
     signs[:, : MODELLED + 1] = np.where(np.einsum("lii->li", triangle[:, : MODELLED + 1]) < 0, -1, 1)
@@ -86,16 +93,16 @@ def split_bands(alms: Array, instrument: Instrument, pixel_windows: Array | floa
     to_amplitudes = unmix @ rotation[:, :3]
     to_carrier = to_amplitudes[:, :1] / unit_uk[:, None, None]
     return Channels(
-        carrier=_recombine(to_carrier, alms)[0],
+        carrier=_mixed(to_carrier, alms)[0],
         unit_uk=unit_uk,
-        free=_recombine(rotation[:, 1:], alms),
+        free=_mixed(rotation[:, 1:], alms),
         noise_shares=np.pad(unmix[:, 0, 1:] / unit_uk[:, None], ((0, 0), (0, MODELLED - 2))),
         response=np.concatenate([rotation[:, 3 : MODELLED + 1], to_carrier], axis=1) @ laws[:, 3:],
-        templates=_wiener_filter(_recombine(to_amplitudes[:, 1:], alms), amplitude_noise[1:]),
+        templates=_wiener_filter(_mixed(to_amplitudes[:, 1:], alms), amplitude_noise[1:]),
     )
 
 
-def _recombine(matrices: Array, alms: Array) -> Array:
+def _mixed(matrices: Array, alms: Array) -> Array:
     # The bands cancel to a part in a million, which single precision can hold only afterwards.
     return mix(matrices, alms.astype(complex)).astype(np.complex64)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polarsky.cleaning.blend import NEEDLETS, Blend, channel_blend, field_blend
+from polarsky.cleaning.blend import NEEDLETS, Blend, make_blend
 from polarsky.cleaning.channels import OUTPUT_LMAX, Channels, foreground_risk
 from polarsky.cleaning.error_model import error_power, error_tracers
 from polarsky.cleaning.features import gain_unit, network_features
@@ -27,11 +27,16 @@ class Cleaning:
     estimate: Estimate
     b_samples: Array
     """(sample, alm): the cleaned B-modes under each draw of the network's weights. Without a network, just one."""
+    gains: Array
+    """Their mean over those draws."""
     resolution: Resolution = Resolution(64, OUTPUT_LMAX, 70.0)  # noqa: RUF009
 
     @property
     def e(self) -> Array:
         return self.estimate.e
+
+    def draw_b(self, rng: np.random.Generator) -> Array:
+        return rng.choice(self.b_samples) + self.estimate.draw_error(rng)
 
     def aleatoric_variance(self, directions: Array) -> Array:
         return self.estimate.pixel_variance(self.resolution.beam, directions)
@@ -45,9 +50,8 @@ def automatic_mask(channels: Channels, share: float = DEFAULT_SKY_SHARE) -> Arra
 
 def solve_ilc(channels: Channels, fit: FieldFit | None, mask: Array) -> Ilc:
     """The ILC after the spectral fields if they are given, else of the bands alone."""
-    blend, settings = (channel_blend(channels), NILC) if fit is None else (field_blend(channels, fit), AFTER_FIELDS)
-    mask_weights = power_weights(mask)
-    return Ilc(blend, ilc_gains(blend, mask_weights, settings), mask_weights)
+    blend, mask_weights = make_blend(channels, fit), power_weights(mask)
+    return Ilc(blend, ilc_gains(blend, mask_weights, NILC if fit is None else AFTER_FIELDS), mask_weights)
 
 
 def finish(ilc: Ilc, method: str, model: CleanerModel, rng: np.random.Generator) -> Cleaning:
@@ -71,4 +75,4 @@ def _cleaning(blend: Blend, gain_samples: Array, error: Array) -> Cleaning:
     gains, b_samples = gain_samples.mean(axis=0), blend.cleaned_b(gain_samples)
     noise = np.minimum(blend.noise_power(gains), (1 - _LEAST_RESIDUAL) * error)
     estimate = Estimate(blend.cleaned_e(gains), b_samples.mean(axis=0), noise, error - noise, NEEDLETS, blend.unit_uk)
-    return Cleaning(estimate, b_samples)
+    return Cleaning(estimate, b_samples, gains)

@@ -29,7 +29,7 @@ class IlcSettings:
 
 
 NILC = IlcSettings((70, 70, 70, 30, 20, 15, 12), (0, 0, 0, 14, 9, 7, 6), (1, 1, 1, 0, 0, 0, 0), 0.01)
-AFTER_FIELDS = IlcSettings((np.inf,) * 3 + (90, 45, 30, 25), (0, 0, 0, 14, 9, 7, 6), (0.3, 1, 1, 0.5, 0, 0, 0), 0.5)
+AFTER_FIELDS = IlcSettings((np.inf,) * 3 + (90, 45, 30, 25), (0, 0, 0, 14, 9, 7, 6), (0.15, 1, 1, 0.5, 0, 0, 0), 0.5)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from polarsky.cleaning.channels import WORKING_LMAX, Channels
 from polarsky.cleaning.field_prior import learn_prior
-from polarsky.cleaning.field_solver import FIELD_LMAX, FieldModel, System
+from polarsky.cleaning.field_solver import FIELD_LMAX, FieldModel, Prior, System
 from polarsky.sky.cmb import cmb_power
 from polarsky.sphere.harmonics import Array, degrees
 
@@ -28,9 +28,14 @@ class FieldFit:
     """(l, 3): what the carrier holds of the foregrounds that the fields leave in those free channels."""
 
 
-def fit_spectral_fields(channels: Channels, rng: np.random.Generator) -> FieldFit:
+def choose_prior(channels: Channels, rng: np.random.Generator) -> Prior:
+    cmb = cmb_power(_NOMINAL_R, 1, FIELD_LMAX) / channels.unit_uk[: FIELD_LMAX + 1] ** 2
+    return learn_prior(FieldModel(channels), cmb, rng)
+
+
+def fit_spectral_fields(channels: Channels, prior: Prior) -> FieldFit:
+    """For given templates and prior, this is linear in the other channels."""
     model = FieldModel(channels)
-    prior = learn_prior(model, cmb_power(_NOMINAL_R, 1, FIELD_LMAX) / channels.unit_uk[: FIELD_LMAX + 1] ** 2, rng)
     blind = System(model, prior, heed=np.array([np.ones(FIELD_LMAX + 1), np.zeros(FIELD_LMAX + 1)]))
     start = blind.solve(blind.data, _SHARED_STEPS)
 

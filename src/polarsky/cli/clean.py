@@ -3,9 +3,10 @@
 from argparse import ArgumentTypeError, Namespace
 from pathlib import Path
 
-from polarsky.choices import CLEANING_METHODS, FRAMES, RESULT_FILES
+from polarsky.choices import CLEANING_METHODS, FRAMES, RESULT_FILES, SACC_FILE
 from polarsky.cli.options import AddParser, add_instrument, add_output, add_seed
 from polarsky.files import check_writable
+from polarsky.report.sacc_output import check_sacc
 
 
 def add_to(add_parser: AddParser) -> None:
@@ -28,12 +29,15 @@ def add_to(add_parser: AddParser) -> None:
         help="the prior on A_lens; default: 1,0.05",
     )
     parser.add_argument("--weights", type=Path, metavar="FILE", help="from 'train'; default: the shipped ones")
+    parser.add_argument("--sacc", action="store_true", help=f"also write the band powers to {SACC_FILE}")
     add_seed(parser)
     parser.set_defaults(run=run)
 
 
 def run(options: Namespace) -> None:
-    check_writable([options.output / name for name in RESULT_FILES], options.overwrite)
+    check_writable([options.output / name for name in (*RESULT_FILES, SACC_FILE)], options.overwrite)
+    if options.sacc:
+        check_sacc()
     from polarsky import LensingPrior, clean
 
     # A mask that lies among the maps is caught by *.fits too.
@@ -53,7 +57,7 @@ def run(options: Namespace) -> None:
     from polarsky import write_result
     from polarsky.report.summary import summary_lines
 
-    write_result(result, options.output, options.overwrite)
+    write_result(result, options.output, options.overwrite, sacc=options.sacc)
     print(*summary_lines(result), f"report: {options.output / 'report.html'}", sep="\n")
 
 

@@ -10,9 +10,9 @@ from polarsky.files import check_writable
 _COUNTS = {
     "width": (8, "of the first layer; the paper's is 64"),
     "crop": (64, "the side of the squares that are trained on; the paper's is a whole patch, 320"),
-    "rounds": (16, "for each generator; the paper's is 400"),
-    "steps": (200, "in a round; the paper's is 500"),
-    "scored": (87, "patches whose overlap picks the best round"),
+    "rounds": (30, "for each generator; the paper's is 400"),
+    "steps": (100, "in a round; the paper's is 500"),
+    "scored": (58, "patches whose overlap picks the best round"),
 }
 
 

@@ -17,7 +17,7 @@ from polarsky.files import check_writable
 
 _COUNTS = {
     "sets": (3000, "simulations, split as in the paper"),
-    "epochs": (18, "at most"),
+    "epochs": (30, "at most"),
     "plateau": (1, "epochs without gain that cut the rate by a quarter; the paper's is 100"),
     "patience": (6, "epochs without gain that stop the run; the paper's is 300"),
     "encoder_width": (1, "features that each band gains at each resolution"),

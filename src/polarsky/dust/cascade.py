@@ -41,7 +41,7 @@ def grow_small_scales(
 ) -> SmallScales:
     """From `start`, the modes of the coarse log intensity on `canvas`."""
     with torch.random.fork_rng(devices=[]):
-        generator = OctaveGenerator()
+        generator = OctaveGenerator().eval()
     import_weights(generator, model.weights)
     count = octave_count(coarse.fwhm_arcmin, fwhm_arcmin)
     lmax = int(min(coarse.top * 2**count, _KEPT_TO * trusted_top(fwhm_arcmin)))

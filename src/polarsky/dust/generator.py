@@ -20,6 +20,7 @@ _HARMONICS, _WIDTH, _KNOTS = 5, 16, 8
 _CONTEXT, _PREDICTOR_WIDTH = 9, 12
 # No octave moves the log by more than this, or a bright source would run away from one to the next.
 _LARGEST_STEP = 1.0
+_TEMPERING, _GAINS = 0.19, (0.98, 1.07, 1.14, 1.03)
 
 
 class OctaveGenerator(nn.Module):
@@ -66,6 +67,7 @@ class OctaveGenerator(nn.Module):
         shape, streaks, log_gain = self.read_out(maps).unbind(dim=1)
         streaks = (1 + streaks) * torch.tensordot(self.angular_profile, torch.stack(steered), 1)
         raw = amplitude * (2 * shape + streaks) * torch.exp(1.5 * torch.tanh(log_gain / 1.5))
+        raw = raw if self.training else _tempered(raw, octave)
         raw = _LARGEST_STEP * torch.tanh(raw / _LARGEST_STEP)
         knots, window = (array.to(known.device) for array in _band(*known.shape[-2:], open_ended))
         random = filtered(raw, window * torch.exp(knots @ (nearness @ self.octave_spectra)))
@@ -82,6 +84,15 @@ class OctaveGenerator(nn.Module):
 
     def _predict(self, context: list[Tensor]) -> Tensor:
         return self.predictor(torch.stack(context, dim=-1).permute(0, 3, 1, 2))[:, 0]
+
+
+def _tempered(raw: Tensor, octave: float) -> Tensor:
+    """Even out the local power a little, and give back what that takes.
+
+    Training imitates the real sky's point sources with patchy power, which on a whole sky leaves its calm parts too calm.
+    """
+    near, far = (blurred(raw**2, deviation).clamp(min=1e-8) for deviation in (3.0, 14.0))
+    return raw * (far / near).clamp(max=3) ** _TEMPERING * float(np.interp(octave, range(len(_GAINS)), _GAINS))
 
 
 def _in_octave(images: Tensor) -> Tensor:

@@ -31,6 +31,8 @@ class Bandpowers:
     modes: Array
     """The effective number of modes."""
     sky_fraction: float
+    windows: Array
+    """(band, l): a band power is this times the C_l."""
     edges: Array = field(default_factory=EDGES.copy, kw_only=True)
     """Each band runs from its edge to below the next."""
 
@@ -40,7 +42,7 @@ class Window:
 
     def __init__(self, weights: Array, flattening: Array) -> None:
         """`weights` is on MASK_GRID. The filter `flattening` keeps loud multipoles out of quiet ones."""
-        self.weights, self.sky_fraction = weights, sky_fraction(weights)
+        self.weights, self.flattening, self.sky_fraction = weights, flattening, sky_fraction(weights)
         lmax = len(flattening) - 1
         self._filter = flattening * fade(EDGES[-1] - 1, lmax + 1, lmax)
         ell = np.arange(lmax + 1)
@@ -83,6 +85,7 @@ def measure_bandpowers(estimate: Estimate, window: Window) -> Bandpowers:
         residual=window.local_power(estimate.residual, estimate.scale_spectra),
         modes=window.modes,
         sky_fraction=window.sky_fraction,
+        windows=window.responses,
     )
 
 

@@ -5,6 +5,7 @@ where on the sky the residual is, so clean regions count for more. Each band's r
 amplitude of its own, marginalised under the prior that the calibration gives.
 """
 
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -41,33 +42,41 @@ _DEGREES_OF_FREEDOM = 5
 _PROPOSAL_WIDTH = 1.5
 
 
+@dataclass(frozen=True)
 class BumpLikelihood:
-    """A function of r alone. Lensing is faint here, so A_lens is held at the value that the smaller scales give."""
+    """A function of r alone. For each draw of the amplitudes, the modes are turned to be independent."""
 
-    def __init__(self, estimate: Estimate, weights: Array, spectrum: CalibratedSpectrum, a_lens: float) -> None:
-        ell, centres = np.arange(_LMAX + 1), (EDGES[1:] + EDGES[:-1] - 1) / 2
-        transfer = np.interp(ell, centres, spectrum.transfer)
-        # In this basis the tensor signal's covariance is r times the identity.
-        modes = _measured_modes(weights)
-        modes = np.linalg.inv(np.linalg.cholesky(_covariance(modes, transfer * tensor_bb(_LMAX)))) @ modes
-        data = (modes.conj() * resize(estimate.b, _LMAX)).real @ multiplicity(_LMAX)
+    variances: Array
+    """(draw, mode): of all but the tensor signal, whose variance is r."""
+    powers: Array
+    log_weights: Array
 
-        known = _covariance(modes, a_lens * transfer * lensing_bb(_LMAX))
-        known += _local_covariances(modes, estimate, estimate.noise).sum(axis=0)
-        boosted = scale(modes, np.sqrt(np.interp(ell, centres, spectrum.residual_boost)))
-        residuals = _local_covariances(boosted, estimate, estimate.residual)
-
-        draws, self._log_weights = _amplitude_draws()
-        amplitudes = np.exp(draws @ np.linalg.cholesky(spectrum.covariance[:BUMP_BANDS, :BUMP_BANDS]).T)
-        # The first needlets peak in the bump's bands, one in each.
-        by_scale = amplitudes[:, np.minimum(np.arange(len(residuals)), BUMP_BANDS - 1)]
-        self._variances, vectors = np.linalg.eigh(known + np.tensordot(by_scale, residuals, 1))
-        self._powers = (data @ vectors) ** 2
-
-    def __call__(self, r: Array) -> Array:
+    def __call__(self, r: Array | float) -> Array:
         """The log likelihood at each r."""
-        variances = np.asarray(r)[..., None, None] + self._variances
-        return logsumexp(self._log_weights - np.sum(self._powers / variances + np.log(variances), axis=-1) / 2, axis=-1)
+        variances = np.asarray(r)[..., None, None] + self.variances
+        return logsumexp(self.log_weights - np.sum(self.powers / variances + np.log(variances), axis=-1) / 2, axis=-1)
+
+
+def bump_likelihood(estimate: Estimate, weights: Array, spectrum: CalibratedSpectrum, a_lens: float) -> BumpLikelihood:
+    """Lensing is faint here, so A_lens is held at the value that the smaller scales give."""
+    ell, centres = np.arange(_LMAX + 1), (EDGES[1:] + EDGES[:-1] - 1) / 2
+    transfer = np.interp(ell, centres, spectrum.transfer)
+    # In this basis the tensor signal's covariance is r times the identity.
+    modes = _measured_modes(weights)
+    modes = np.linalg.inv(np.linalg.cholesky(_covariance(modes, transfer * tensor_bb(_LMAX)))) @ modes
+    data = (modes.conj() * resize(estimate.b, _LMAX)).real @ multiplicity(_LMAX)
+
+    known = _covariance(modes, a_lens * transfer * lensing_bb(_LMAX))
+    known += _local_covariances(modes, estimate, estimate.noise).sum(axis=0)
+    boosted = scale(modes, np.sqrt(np.interp(ell, centres, spectrum.residual_boost)))
+    residuals = _local_covariances(boosted, estimate, estimate.residual)
+
+    draws, log_weights = _amplitude_draws()
+    amplitudes = np.exp(draws @ np.linalg.cholesky(spectrum.covariance[:BUMP_BANDS, :BUMP_BANDS]).T)
+    # The first needlets peak in the bump's bands, one in each.
+    by_scale = amplitudes[:, np.minimum(np.arange(len(residuals)), BUMP_BANDS - 1)]
+    variances, vectors = np.linalg.eigh(known + np.tensordot(by_scale, residuals, 1))
+    return BumpLikelihood(variances, (data @ vectors) ** 2, log_weights)
 
 
 def _measured_modes(weights: Array) -> Array:

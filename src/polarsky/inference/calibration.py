@@ -49,10 +49,12 @@ class CalibratedSpectrum(Bandpowers):
         """The unbiased estimate of the CMB's band powers."""
         return (self.measured - self.noise - self.residual) / self.transfer
 
-    def cmb_error(self, r: float, a_lens: float) -> Array:
-        """The deviation of `cmb` for a sky with these parameters, cosmic variance included."""
-        variance = 2 * self.expected(r, a_lens) ** 2 / self.modes + np.diag(self.covariance) * self.doubtful**2
-        return np.sqrt(variance) / self.transfer
+    def cmb_covariance(self, r: float, a_lens: float) -> Array:
+        """Of `cmb` for a sky with these parameters, cosmic variance included."""
+        sampling = np.diag(2 * self.expected(r, a_lens) ** 2 / self.modes)
+        return (sampling + self.covariance * np.outer(self.doubtful, self.doubtful)) / np.outer(
+            self.transfer, self.transfer
+        )
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,26 @@
 """Tests that a result makes of itself. A sound sky fails each far less than once in a hundred."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import chdtrc
 
-from polarsky.inference.bandpowers import BUMP_BANDS, Bandpowers, Window
+from polarsky.inference.bandpowers import BUMP_BANDS, Bandpowers, Window, measure_bandpowers
 from polarsky.inference.bump_likelihood import BumpLikelihood
-from polarsky.inference.calibration import CalibratedSpectrum, Calibration
+from polarsky.inference.calibration import CalibratedSpectrum, Calibration, calibrate
 from polarsky.inference.estimate import Estimate
 from polarsky.inference.peak_likelihood import peak_log_likelihood, peak_misfit
 from polarsky.inference.posterior import LensingPrior, Posterior
 from polarsky.sky.cmb import cmb_power
+from polarsky.sphere.cells import blur, sample
 from polarsky.sphere.harmonics import lmax_of
+from polarsky.sphere.masks import MASK_GRID
 
 _LEAST_PROBABILITY = 0.002
 # A smaller turn of the polarization angle fakes an r of 1e-4 at most.
 _HARMLESS_DEGREES = 0.2
 _NOISE_TOLERANCE = 0.15
+_ZONE_SCALE = 3
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,30 @@ def check_scales_agree(
     )
     advice = "look for large-scale systematics or 1/f noise, and try a smaller mask"
     return Check("scales_agree", probability > _LEAST_PROBABILITY, probability, finding, advice)
+
+
+def check_zones_agree(estimate: Estimate, window: Window, calibration: Calibration, posterior: Posterior) -> Check:
+    """A signal is the same in the mask's cleaner half and in its dirtier one, and a residual is not."""
+    dirt = sample(blur(np.log(estimate.residual[_ZONE_SCALE]), 8), MASK_GRID.directions)
+    dirt += 0.01 * MASK_GRID.directions[:, 2]  # Evenly clean sky is split into north and south.
+    low, middle, high = np.quantile(dirt, (0.4, 0.5, 0.6), weights=window.weights**2, method="inverted_cdf")
+    share = (1 + np.tanh(2 * (dirt - middle) / (high - low))) / 2
+    (r, a_lens), found = posterior.peak, []
+    for part in (1 - share, share):
+        stated = measure_bandpowers(estimate, Window(window.weights * part, window.flattening))
+        # The cleaner lost its signal on the whole mask.
+        spectrum = calibrate(replace(stated, sky_fraction=window.sky_fraction), calibration)
+        weights = np.linalg.solve(spectrum.cmb_covariance(r, a_lens)[1:, 1:], spectrum.tensor[1:])
+        variance = 1 / (weights @ spectrum.tensor[1:])
+        found.append((variance * weights @ (spectrum.cmb - a_lens * spectrum.lensing)[1:], variance))
+    (clean, dirty), variances = np.transpose(found)
+    deviations = float((dirty - clean) / np.sqrt(variances.sum()))
+    finding = (
+        f"the mask's cleaner half gives r = {clean:.2g} and its dirtier half {dirty:.2g} ({deviations:+.1f} sigma)"
+    )
+    return Check(
+        "zones_agree", abs(deviations) < 4, deviations, finding, "mask more of the Galaxy, and any bright source"
+    )
 
 
 def check_polarization_angle(estimate: Estimate, window: Window) -> Check:

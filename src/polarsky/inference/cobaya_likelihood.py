@@ -1,26 +1,21 @@
-"""PUREPath-B's likelihood for Cobaya's samplers."""
+"""A result's likelihood for Cobaya's samplers."""
 
 from typing import Any, ClassVar
 
-import numpy as np
-from astropy.table import Table
 from cobaya.likelihood import Likelihood
 
-from polarsky.errors import InputError
-from polarsky.inference.two_regime_likelihood import TwoRegimeLikelihood
+from polarsky.inference.likelihoods import load_likelihood
 
 
-class PurePathLikelihood(Likelihood):  # type: ignore[misc]
-    """Of `r` and `Alens`, from the spectrum.ecsv that `clean --method purepath` wrote. It needs no theory code."""
+class CobayaLikelihood(Likelihood):  # type: ignore[misc]
+    """Of `r` and `Alens`, from a result's `file`. It needs no theory code, and can share both with CAMB."""
 
-    spectrum_file: str = ""
+    file: str = "likelihood.safetensors"
     params: ClassVar[dict[str, Any]] = {"r": None, "Alens": None}
 
     def initialize(self) -> None:
-        table = Table.read(self.spectrum_file, format="ascii.ecsv")
-        if "network_error" not in table.colnames:
-            raise InputError(f"{self.spectrum_file}: has no network_error; give one from clean --method purepath")
-        self._likelihood = TwoRegimeLikelihood(*(np.array(table[name]) for name in ("ell_min", "bb", "network_error")))
+        self._likelihood = load_likelihood(self.file)
 
     def logp(self, **values: Any) -> float:
-        return float(self._likelihood(values["r"], values["Alens"]))
+        r, a_lens = values["r"], values["Alens"]
+        return float(self._likelihood(r, a_lens)) if min(r, a_lens) >= 0 else -float("inf")

@@ -25,9 +25,9 @@ class CorrectedSpectrum(Bandpowers):
     def cmb(self) -> Array:
         return self.measured / self.transfer
 
-    def cmb_error(self, r: float, a_lens: float) -> Array:
-        """The deviation of `cmb` for a sky with these parameters, cosmic variance included."""
-        return np.sqrt(2 * (r * self.tensor + a_lens * self.lensing) ** 2 / self.modes + self.network_error**2)
+    def cmb_covariance(self, r: float, a_lens: float) -> Array:
+        """Of `cmb` for a sky with these parameters, cosmic variance included."""
+        return np.diag(2 * (r * self.tensor + a_lens * self.lensing) ** 2 / self.modes + self.network_error**2)
 
 
 def fit_correction(predicted: Array, true: Array) -> Array:
@@ -46,6 +46,7 @@ def correct_spectrum(predicted: Array, error: Array, correction: Array) -> Corre
         residual=np.zeros(lmax - 1),
         modes=2.0 * np.arange(2, lmax + 1) + 1,
         sky_fraction=1.0,
+        windows=np.eye(lmax + 1)[2:],
         transfer=1 / factor,
         network_error=factor * error[2:],
     )

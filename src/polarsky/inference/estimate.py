@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polarsky.sphere.cells import sample
-from polarsky.sphere.harmonics import Array
+from polarsky.sphere.cells import sample, spread
+from polarsky.sphere.harmonics import Array, random_alm, scale
 from polarsky.sphere.needlets import Needlet
 
 
@@ -27,6 +27,14 @@ class Estimate:
     def scale_spectra(self) -> Array:
         """(scale, l): the C_l in uK^2 of a unit error at each scale."""
         return np.array([(needlet.window * self.unit_uk) ** 2 * (needlet.modes > 0) for needlet in self.needlets])
+
+    def draw_error(self, rng: np.random.Generator) -> Array:
+        """Gaussian B-modes with the local power of the error."""
+        white = random_alm(1.0 * (np.arange(len(self.unit_uk)) > 1), rng)
+        by_scale = zip(self.needlets, np.sqrt(self.noise + self.residual), strict=True)
+        return scale(
+            np.sum([n.merge(spread(local, n.grid) * n.split(white)) for n, local in by_scale], axis=0), self.unit_uk
+        )
 
     def pixel_variance(self, window: Array, directions: Array) -> Array:
         """The variance of the error at these unit vectors, in a B map smoothed by `window`."""

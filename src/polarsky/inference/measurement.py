@@ -5,9 +5,10 @@ from functools import partial
 
 from polarsky.inference import checks
 from polarsky.inference.bandpowers import measure_bandpowers, weighted_window
-from polarsky.inference.bump_likelihood import BumpLikelihood
+from polarsky.inference.bump_likelihood import bump_likelihood
 from polarsky.inference.calibration import CalibratedSpectrum, Calibration, calibrate
 from polarsky.inference.estimate import Estimate
+from polarsky.inference.likelihoods import JointLikelihood
 from polarsky.inference.peak_likelihood import peak_log_likelihood
 from polarsky.inference.posterior import LensingPrior, Posterior, map_posterior
 from polarsky.sphere.harmonics import Array
@@ -16,6 +17,7 @@ from polarsky.sphere.harmonics import Array
 @dataclass(frozen=True)
 class Measurement:
     spectrum: CalibratedSpectrum
+    likelihood: JointLikelihood
     posterior: Posterior
     checks: list[checks.Check]
 
@@ -24,15 +26,16 @@ def measure(estimate: Estimate, mask: Array, calibration: Calibration, prior: Le
     window = weighted_window(estimate, mask)
     stated = measure_bandpowers(estimate, window)
     spectrum = calibrate(stated, calibration)
-    peak = partial(peak_log_likelihood, spectrum)
-    peak_only = map_posterior(peak, prior)
-    bump = BumpLikelihood(estimate, window.weights, spectrum, peak_only.a_lens.best)
-    posterior = map_posterior(lambda r, a_lens: bump(r) + peak(r, a_lens), prior)
+    peak_only = map_posterior(partial(peak_log_likelihood, spectrum), prior)
+    bump = bump_likelihood(estimate, window.weights, spectrum, peak_only.a_lens.best)
+    likelihood = JointLikelihood(bump, spectrum)
+    posterior = map_posterior(likelihood, prior)
     made = [
         checks.check_spectrum_fit(spectrum, posterior, prior),
         checks.check_scales_agree(bump, spectrum, peak_only, posterior, prior),
+        checks.check_zones_agree(estimate, window, calibration, posterior),
         checks.check_polarization_angle(estimate, window),
         checks.check_e_modes(estimate, window),
         checks.check_familiar(stated, calibration),
     ]
-    return Measurement(spectrum, posterior, made)
+    return Measurement(spectrum, likelihood, posterior, made)

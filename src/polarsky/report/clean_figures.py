@@ -47,7 +47,7 @@ def draw_spectrum(result: CleanResult) -> Figure:
     top, bottom = figure.subplots(2, sharex=True, height_ratios=(3.2, 1))
     spectrum, r, a_lens = result.spectrum, result.r.best, result.a_lens.best
     ell, edges = np.arange(2, spectrum.edges[-1]), spectrum.edges - 0.5
-    centres, errors = np.sqrt(edges[1:] * edges[:-1]), spectrum.cmb_error(r, a_lens)
+    centres, errors = np.sqrt(edges[1:] * edges[:-1]), result.band_errors
     tensor, lensing = tensor_bb(ell[-1])[2:], a_lens * lensing_bb(ell[-1])[2:]
     fitted = r * spectrum.tensor + a_lens * spectrum.lensing
 

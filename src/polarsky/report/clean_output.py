@@ -5,18 +5,25 @@ from pathlib import Path
 
 import numpy as np
 
-from polarsky.choices import RESULT_FILES
+from polarsky.choices import RESULT_FILES, SACC_FILE
 from polarsky.files import staged
+from polarsky.inference.likelihoods import save_likelihood
 from polarsky.report.clean_figures import draw_maps, draw_posterior, draw_spectrum
 from polarsky.report.page import render
+from polarsky.report.sacc_output import write_sacc
 from polarsky.report.summary import describe, describe_r
 from polarsky.report.tables import FORMAT_VERSION, spectrum_table, summary_table
 from polarsky.sphere.fits import write_map
 from polarsky.workflows.result import CleanResult
 
 
-def write_result(result: CleanResult, folder: str | Path, overwrite: bool = False, true_r: float | None = None) -> None:
-    """Write all of the files, or none. `true_r` is marked in the report, if the sky was a simulation."""
+def write_result(
+    result: CleanResult, folder: str | Path, overwrite: bool = False, true_r: float | None = None, sacc: bool = False
+) -> None:
+    """Write all of the files, or none. `true_r` is marked in the report, if the sky was a simulation.
+
+    `sacc` adds the band powers in that format.
+    """
     version = {"FORMAT": (FORMAT_VERSION, "polarsky's format version")}
     cards = {
         "LMAX": (result.resolution.lmax, "sharp cut; no pixel window"),
@@ -24,11 +31,14 @@ def write_result(result: CleanResult, folder: str | Path, overwrite: bool = Fals
         **version,
     }
     with staged(Path(folder), overwrite) as scratch:
-        b_map, qu_map, mask, spectrum, summary, report = (scratch / name for name in RESULT_FILES)
+        b_map, qu_map, mask, spectrum, likelihood, summary, report = (scratch / name for name in RESULT_FILES)
         write_map(b_map, result.b_map, cards)
         write_map(qu_map, result.qu_map, cards)
         write_map(mask, result.mask, version)
         spectrum_table(result).write(spectrum)
+        save_likelihood(result.likelihood, likelihood)
+        if sacc or (overwrite and Path(folder, SACC_FILE).exists()):  # An old one would not match the rest.
+            write_sacc(result, scratch / SACC_FILE)
         summary.write_text(json.dumps(summary_table(result), indent=2, default=np.generic.item) + "\n")
         report.write_bytes(render_report(result, true_r))
 

@@ -17,7 +17,7 @@ def spectrum_table(result: CleanResult) -> Table:
         "ell_min": (spectrum.edges[:-1], None, "the band's first multipole"),
         "ell_max": (spectrum.edges[1:] - 1, None, "the band's last multipole"),
         "bb": (spectrum.cmb, "uK2", "the CMB's C_l: (raw - noise - residual) / transfer"),
-        "bb_error": (spectrum.cmb_error(result.r.best, result.a_lens.best), "uK2", "its deviation at the best fit"),
+        "bb_error": (result.band_errors, "uK2", "its deviation at the best fit"),
         "raw": (spectrum.measured, "uK2", "the cleaned map's C_l on the mask"),
         "noise": (spectrum.noise, "uK2", "the instrument's noise in raw"),
         "residual": (spectrum.residual, "uK2", "the foreground residual expected in raw"),

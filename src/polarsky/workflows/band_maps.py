@@ -44,6 +44,8 @@ def band_harmonics(
     pixelized: bool = True,
 ) -> BandHarmonics:
     """Match maps to bands and transform them, with one in memory at a time."""
+    if isinstance(maps, str | Path | SkyMap):
+        raise InputError("one map was given; give a list with one for each band")
     names: dict[Band, str] = {}
     alms, windows, frames = {}, {}, {frame: "--frame"} if frame else {}
     for source in maps:

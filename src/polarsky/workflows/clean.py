@@ -10,11 +10,12 @@ from threadpoolctl import threadpool_limits
 
 from polarsky import __version__
 from polarsky.choices import CLEANING_METHODS, FRAMES
-from polarsky.cleaning.channels import check_bands, quietest_noise, split_bands
+from polarsky.cleaning.channels import check_bands, fit_laws, quietest_noise, recombine
 from polarsky.cleaning.cleaners import automatic_mask, finish, solve_ilc
+from polarsky.cleaning.frozen import FrozenCleaning
 from polarsky.cleaning.model import CleanerModel, load_model
 from polarsky.cleaning.purepath.model import PurePathModel, load_purepath
-from polarsky.cleaning.spectral_fields import fit_spectral_fields
+from polarsky.cleaning.spectral_fields import choose_prior, fit_spectral_fields
 from polarsky.errors import InputError
 from polarsky.inference.checks import check_noise_level
 from polarsky.inference.measurement import measure
@@ -54,8 +55,6 @@ def clean(
     for name, value, known in (("method", method, CLEANING_METHODS), ("frame", frame or FRAMES[0], FRAMES)):
         if value not in known:
             raise InputError(f"the {name} is {value!r}; give {', '.join(known)}")
-    if isinstance(maps, str | Path | SkyMap):
-        raise InputError("one map was given; give a list with one for each band")
     instrument = load_instrument(instrument)
     check_bands(instrument)
     model = load_purepath(weights) if method == "purepath" else load_model(weights)
@@ -99,14 +98,17 @@ def _clean_harmonics(
     model: CleanerModel,
     seed: int,
 ) -> CleanResult:
-    channels = split_bands(bands.alms, instrument, bands.pixel_windows)
+    laws, noise = fit_laws(bands.alms, instrument, bands.pixel_windows)
+    channels = recombine(bands.alms, laws, noise)
     mask = automatic_mask(channels) if mask is None else mask
     rng = stream(seed, "clean")
-    fit = None if method == "nilc" else fit_spectral_fields(channels, rng)
+    field_prior = None if method == "nilc" else choose_prior(channels, rng)
+    fit = fit_spectral_fields(channels, field_prior) if field_prior else None
     cleaning = finish(solve_ilc(channels, fit, mask), method, model, rng)
     found = measure(cleaning.estimate, mask, model.calibrations[method], prior)
     checks = [check_noise_level(quietest_noise(channels)), *found.checks]
-    return CleanResult(cleaning, mask, bands.frame, found.spectrum, found.posterior, checks, {})
+    frozen = FrozenCleaning(instrument, laws, noise, channels.templates, field_prior, cleaning.gains)
+    return CleanResult(cleaning, mask, bands.frame, found.spectrum, found.likelihood, found.posterior, checks, frozen)
 
 
 def _galactic_mask(mask: SkyMap, maps_frame: str) -> Array:

@@ -1,15 +1,18 @@
 """What `clean` returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
+from polarsky.cleaning.frozen import FrozenCleaning
 from polarsky.inference.calibration import CalibratedSpectrum
 from polarsky.inference.checks import Check
 from polarsky.inference.corrected_spectrum import CorrectedSpectrum
+from polarsky.inference.likelihoods import Likelihood
 from polarsky.inference.posterior import Marginal, Posterior
+from polarsky.seeds import stream
 from polarsky.sphere.frames import rotate_alm, rotation
 from polarsky.sphere.harmonics import Array, resize, scale, synthesize
 from polarsky.sphere.maps import Resolution, SkyMap
@@ -26,6 +29,7 @@ class CleanedSky(Protocol):
     @property
     def b_samples(self) -> Array: ...
     def aleatoric_variance(self, directions: Array) -> Array: ...
+    def draw_b(self, rng: np.random.Generator) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,11 @@ class CleanResult:
     galactic_mask: Array
     frame: str
     spectrum: CalibratedSpectrum | CorrectedSpectrum
+    likelihood: Likelihood
     posterior: Posterior
     checks: list[Check]
-    provenance: dict[str, Any]
+    frozen: FrozenCleaning | None = None
+    provenance: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
     def r(self) -> Marginal:
@@ -51,6 +57,11 @@ class CleanResult:
     @property
     def resolution(self) -> Resolution:
         return self.cleaning.resolution
+
+    @property
+    def band_errors(self) -> Array:
+        """The deviations of `spectrum.cmb` at the best fit."""
+        return np.sqrt(np.diag(self.spectrum.cmb_covariance(self.r.best, self.a_lens.best)))
 
     @property
     def trusted(self) -> bool:
@@ -68,14 +79,23 @@ class CleanResult:
     @cached_property
     def qu_map(self) -> SkyMap:
         """The cleaned E and B together."""
-        eb = np.array([self.cleaning.e, self.cleaning.b_samples.mean(axis=0)])
-        q, u = synthesize(self._as_output(eb), self.resolution.grid, spin=2)
-        return self._map({"Q": q, "U": u})
+        drawn = self.draw(np.array([self.cleaning.e, self.cleaning.b_samples.mean(axis=0)]))
+        return self._map({"Q": drawn["Q"], "U": drawn["U"]})
 
     @cached_property
     def mask(self) -> SkyMap:
         turned = SkyMap({"MASK": resample_mask(SkyMap({"MASK": self.galactic_mask}, frame="galactic"), self.frame)})
         return SkyMap({"MASK": turned["MASK"][turned.pixels_at(self.resolution.grid.directions)]}, frame=self.frame)
+
+    def sample_b_maps(self, count: int, seed: int = 0) -> Array:
+        """(count, pixel): draws of the true B map, as `b_map` plus errors with their correlations."""
+        draws = [self.cleaning.draw_b(stream(seed, "map samples", index)) for index in range(count)]
+        return np.array([synthesize(self._as_output(b), self.resolution.grid) for b in draws])
+
+    def draw(self, eb: Array) -> SkyMap:
+        """B, Q and U of any Galactic coefficients, at the result's resolution and in its frame."""
+        eb, grid = self._as_output(eb), self.resolution.grid
+        return self._map(dict(zip("BQU", [synthesize(eb[1], grid), *synthesize(eb, grid, spin=2)], strict=True)))
 
     def _as_output(self, alm: Array) -> Array:
         return rotate_alm(scale(resize(alm, self.resolution.lmax), self.resolution.beam), "galactic", self.frame)

@@ -37,10 +37,10 @@ class ForseSettings:
 
     width: int = 8
     crop: int = 64
-    rounds: int = 16
+    rounds: int = 30
     """Each ends with a measurement of the overlap."""
-    steps: int = 200
-    scored: int = 87
+    steps: int = 100
+    scored: int = 58
     """The patches that the overlap is measured on."""
     learning_rate: float = 5e-4
     separate_fields: bool = False

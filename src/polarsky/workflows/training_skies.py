@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from polarsky.cleaning.channels import WORKING_LMAX, Channels, split_bands
-from polarsky.cleaning.spectral_fields import FieldFit, fit_spectral_fields
+from polarsky.cleaning.spectral_fields import FieldFit, choose_prior, fit_spectral_fields
 from polarsky.learning.archive import prefixed, read_archive, section, write_archive
 from polarsky.seeds import stream
 from polarsky.sky.cmb import cmb_power
@@ -45,7 +45,9 @@ def _simulate(rng: np.random.Generator) -> TrainingSky:
     cmb = random_alm(cmb_power(r, a_lens, WORKING_LMAX), rng)
     sky = cmb + random_galaxy(instrument.frequencies_ghz, WORKING_LMAX, rng)
     channels = split_bands(observe_harmonics(sky, instrument, rng), instrument)
-    return TrainingSky(channels, fit_spectral_fields(channels, rng), cmb[1].astype(np.complex64))
+    return TrainingSky(
+        channels, fit_spectral_fields(channels, choose_prior(channels, rng)), cmb[1].astype(np.complex64)
+    )
 
 
 def _random_instrument(rng: np.random.Generator) -> Instrument:

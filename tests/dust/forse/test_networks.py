@@ -25,7 +25,7 @@ def test_each_network_learns_from_its_own_cross_entropy():
         assert torch.allclose(first.grad, torch.autograd.grad(loss, first, retain_graph=True)[0], atol=1e-7)
 
 
-@pytest.mark.parametrize("noise", [None, torch.linspace(-1, 1, 400).flip(0).reshape(1, 20, 20) / 2])
+@pytest.mark.parametrize("noise", [None, np.random.default_rng(0)])
 def test_inputs_span_minus_one_to_one(noise):
     scaled = network_input(7 + torch.arange(400.0).reshape(1, 20, 20), noise)
     assert scaled.shape[-1] == 20 + 2 * MARGIN

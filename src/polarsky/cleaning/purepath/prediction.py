@@ -33,6 +33,10 @@ class Prediction:
         """The method makes no E-modes."""
         return np.zeros_like(self.b_samples[0])
 
+    def draw_b(self, rng: np.random.Generator) -> Array:
+        sample = rng.integers(len(self.means))
+        return from_regions(rng.normal(self.means[sample], self.deviations[sample]))
+
     def aleatoric_variance(self, directions: Array) -> Array:
         variance = to_sphere(np.mean(self.deviations**2, axis=0))
         return variance[SkyMap({"B": variance}).pixels_at(directions)]

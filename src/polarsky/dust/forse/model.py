@@ -37,11 +37,8 @@ class ForseModel:
 @torch.no_grad()
 def generate(generator: Generator, patches: Array, rng: np.random.Generator | None) -> Array:
     """The small scales of (patch, rows, columns), in [-1, 1]. Without `rng`, no noise is added."""
-    device, made = next(generator.parameters()).device, []
-    for patch in torch.from_numpy(patches).split(1):
-        noise = None if rng is None else torch.from_numpy(2 * rng.random(patch.shape, np.float32) - 1)
-        made.append(generator(network_input(patch, noise).to(device)).cpu().numpy())
-    return np.concatenate(made)
+    device, singly = next(generator.parameters()).device, torch.from_numpy(patches).split(1)
+    return np.concatenate([generator(network_input(patch, rng).to(device)).cpu().numpy() for patch in singly])
 
 
 def save_forse(model: ForseModel, path: Path, overwrite: bool = False) -> None:

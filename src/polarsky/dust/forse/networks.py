@@ -1,5 +1,6 @@
 """The DCGAN and its loss. Images are (batch, rows, columns). The paper's `width` is 64."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call
@@ -51,10 +52,10 @@ def adversarial_loss(pair: nn.Module, batch: Batch) -> Tensor:
     return judging + softplus(-functional_call(judge, fixed, made)).mean()
 
 
-def network_input(patches: Tensor, noise: Tensor | None) -> Tensor:
-    """Scale to [-1, 1]. The stochastic models add `noise`, which is uniform on that range, and scale again."""
-    images = min_max(patches) if noise is None else min_max(min_max(patches) + noise)
-    return pad(images, (MARGIN,) * 4, "reflect")
+def network_input(patches: Tensor, rng: np.random.Generator | None) -> Tensor:
+    """Scale to [-1, 1]. With `rng`, add noise that is uniform on that range, and scale again."""
+    images = pad(min_max(patches), (MARGIN,) * 4, "reflect")
+    return images if rng is None else min_max(images + torch.from_numpy(2 * rng.random(images.shape, np.float32) - 1))
 
 
 def min_max(patches: Tensor) -> Tensor:

@@ -1,0 +1,53 @@
+"""polarsky validate cleaner"""
+
+from argparse import Namespace
+from pathlib import Path
+
+from polarsky.choices import CLEANING_METHODS, VALIDATION_FILES
+from polarsky.cli.options import AddParser, add_counts, add_instrument, add_output, add_seed, add_workers
+from polarsky.files import check_writable
+
+
+def add_to(add_parser: AddParser) -> None:
+    parser = add_parser("cleaner", help="the residual, the signal kept and the coverage of 'clean', on simulations")
+    add_instrument(parser)
+    add_output(parser, "DIR", "the folder for report.html and validation.json")
+    parser.add_argument(
+        "--foregrounds",
+        nargs="+",
+        default=["galaxy"],
+        metavar="galaxy|d1,s1",
+        help="one or more kinds of sky: the random Galaxy (default), or presets of PySM, which downloads them",
+    )
+    parser.add_argument("--r", nargs="+", type=float, default=[0, 0.001, 0.01], help="default: 0 0.001 0.01")
+    parser.add_argument("--method", nargs="+", choices=CLEANING_METHODS[:3], default=["bayes"], help="default: bayes")
+    add_counts(parser, {"skies": (100, "of each kind, at each r")})
+    parser.add_argument("--mask", type=Path, metavar="FILE", help="default: made from each sky")
+    parser.add_argument("--weights", type=Path, metavar="FILE", help="from 'train cleaner'; default: the shipped ones")
+    add_seed(parser)
+    add_workers(parser)
+    parser.set_defaults(run=run)
+
+
+def run(options: Namespace) -> None:
+    check_writable([options.output / name for name in VALIDATION_FILES], options.overwrite)
+    from polarsky.report.cleaner_validation import write_cleaner_validation
+    from polarsky.workflows.validate_cleaner import validate_cleaner
+
+    ensembles = validate_cleaner(
+        options.instrument,
+        options.foregrounds,
+        options.r,
+        options.method,
+        options.skies,
+        options.seed,
+        options.mask,
+        options.weights,
+        options.workers,
+    )
+    settings = {"instrument": options.instrument, "mask": str(options.mask or "automatic"), "seed": options.seed}
+    write_cleaner_validation(ensembles, settings, options.output, options.overwrite)
+    line = "{foregrounds}, {method}, r = {r:g}: median {median_best:.2g}; "
+    line += "covered {inside68:.0%} and {inside95:.0%}; trusted {trusted:.0%}"
+    print(*(line.format(**ensemble.summary) for ensemble in ensembles), sep="\n")
+    print(f"report: {options.output / 'report.html'}")
