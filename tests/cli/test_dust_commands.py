@@ -7,6 +7,7 @@ from astropy.io import fits
 
 import polarsky
 from polarsky.cli.main import main
+from polarsky.dust.forse.model import load_forse
 from polarsky.dust.model import load_dust_model
 from polarsky.sphere.fits import write_map
 
@@ -75,4 +76,18 @@ def test_validation_tells_filaments_from_the_control(sharp_file, tmp_path):
     # The reference is this very sky, so it must be recognised.
     assert min(overlaps["I filaments against real"]) > 0.95
     assert max(overlaps["I gaussian against real"]) < 0.6
+    assert {"I forse against real", "I3 forse against real", "Q forse against gaussian"} <= set(overlaps)
     assert (tmp_path / "report.html").read_text(encoding="utf-8").count("data:image/png") == 5
+
+
+def test_forse_trains_a_generator_for_each_model_and_field(sharp_file, tmp_path, monkeypatch):
+    monkeypatch.setattr("polarsky.workflows.train_forse._TARGETS", 8)
+    monkeypatch.setattr("polarsky.workflows.train_forse._SUB_PATCHES", 8)
+    options = "--width", 2, "--crop", 32, "--rounds", 2, "--steps", 3, "--scored", 4, "--separate-fields"
+    assert run("train", "forse", sharp_file, *options, "-o", tmp_path / "w.safetensors") == 0
+    model = load_forse(tmp_path / "w.safetensors")
+    assert [len(rounds) for rounds in model.about["overlaps"].values()] == [2] * 8
+    q, u = (next(model.generator(False, 3, field).parameters()) for field in "QU")
+    assert q.shape == u.shape == (2, 1, 5, 5)
+    assert not q.equal(u)
+    assert [path.name for path in tmp_path.iterdir()] == ["w.safetensors"]

@@ -86,3 +86,14 @@ def test_each_epoch_draws_its_own_share_of_the_examples(tmp_path):
     fit(tmp_path / "c", Schedule(epochs=2, batch_size=32, epoch_share=0.75), recording)
     assert [len(rows) for rows in seen] == [24, 24]
     assert seen[0] != seen[1]
+
+
+def test_a_score_of_ones_own_picks_the_weights(tmp_path):
+    network, scores, seen = torch.nn.Linear(1, 1), iter([3.0, 1.0, 2.0]), []
+
+    def score():
+        seen.append(network.weight.item())
+        return next(scores)
+
+    train(network, squared_error, dict, {"x": X, "y": 2 * X}, score, Schedule(epochs=3), 1, tmp_path / "c")
+    assert network.weight.item() == seen[1] != seen[2]

@@ -2,18 +2,21 @@ import numpy as np
 import pytest
 
 from polarsky.dust.forse import patches, scaling
-from polarsky.sphere.harmonics import gauss_grid, random_alm, synthesize
+from polarsky.sphere.harmonics import gauss_grid, unit_vectors
 
 
-def test_174_patches_give_the_sky_back(rng):
-    tiles, fine, grid = patches.sky_tiles(), gauss_grid(128), gauss_grid(90)
-    alm, sums = random_alm(np.ones(21), rng), np.zeros((2, *grid.shape))
-    sky = synthesize(alm, fine)
+def test_174_patches_give_the_sky_back():
+    def sky(colatitude, longitude):
+        return np.sin(unit_vectors(colatitude, longitude) @ [9, 5, -7])
+
+    tiles, grid = patches.sky_tiles(), gauss_grid(90)
+    sums = np.zeros((2, *grid.shape))
     for tile in tiles:
-        where, piece = patches.tapered_on_grid(tile.cut(sky, fine)[None], tile, grid)
+        colatitude, east = tile.angles()
+        where, piece = patches.tapered_on_grid(sky(colatitude, tile.longitude + east)[None], tile, grid)
         sums[:, *where] += piece
     assert len(tiles) == 174
-    assert np.abs(sums[0] / sums[1] - synthesize(alm, grid)).max() < 0.01 * sky.std()
+    assert np.abs(sums[0] / sums[1] - sky(grid.colatitude, grid.longitude)).max() < 1e-3
 
 
 def test_49_sub_patches_give_the_patch_back(rng):
