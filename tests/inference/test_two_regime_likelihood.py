@@ -39,7 +39,16 @@ def test_from_30_it_is_a_gaussian_with_both_variances():
 def test_the_correction_undoes_a_loss_that_is_linear_in_the_amplitude(rng):
     predicted = rng.uniform(0.2, 3, (20, 1)) * THEORY * rng.uniform(0.9, 1.1, (20, 65))
     factors = np.linspace(3, 2, 65) - 3e3 * predicted[:, 2:11].mean(axis=1, keepdims=True)
-    correction = fit_correction(predicted[1:], (factors * predicted)[1:])
+    correction = fit_correction(predicted[1:], predicted[1:], (factors * predicted)[1:], np.full(19, 0.01))
     found = correct_spectrum(predicted[0], 0.1 * predicted[0], correction)
     assert found.cmb == pytest.approx((factors * predicted)[0, 2:], rel=1e-6)
     assert found.network_error == pytest.approx(0.1 * found.cmb, rel=1e-6)
+
+
+def test_only_an_error_that_every_multipole_shares_widens_the_likelihood(rng):
+    shape = np.arange(65) + 0.5
+    true = THEORY * rng.gamma(shape, 1 / shape, (400, 65))
+    tilt = np.exp(0.2 * rng.standard_normal((400, 1)) * (np.arange(65) > 12))
+    error, r = np.tile(0.7 * THEORY / np.sqrt(shape), (400, 1)), np.full(400, 0.01)
+    exact, scattered = (fit_correction(predicted, error, true, r).widening for predicted in (true, true * tilt))
+    assert exact < 2 < 3 < scattered

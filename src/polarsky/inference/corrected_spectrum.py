@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from polarsky.inference.bandpowers import Bandpowers
+from polarsky.inference.posterior import LensingPrior
 from polarsky.sky.cmb import lensing_bb, tensor_bb
 from polarsky.sphere.harmonics import Array
 
 _AMPLITUDE = slice(2, 11)
 # Far from the calibration's amplitudes the line would pass through zero.
 _LEAST_FACTOR = 0.5
+_WIDENINGS = np.geomspace(1, 100, 100)
 
 
 @dataclass(frozen=True)
@@ -30,13 +32,38 @@ class CorrectedSpectrum(Bandpowers):
         return np.diag(2 * (r * self.tensor + a_lens * self.lensing) ** 2 / self.modes + self.network_error**2)
 
 
-def fit_correction(predicted: Array, true: Array) -> Array:
-    """The slope and intercept at each l from 2, for spectra of shape (sky, l)."""
-    return np.polyfit(predicted[:, _AMPLITUDE].mean(axis=1), true[:, 2:] / predicted[:, 2:], 1)
+@dataclass(frozen=True)
+class Correction:
+    line: Array
+    """(2, l): m and c, from l = 2."""
+    widening: Array
+    """The likelihood's factor on the network's error: Eq. 9 errs alike at every l, and Eq. 10 takes them singly."""
+
+    def factor(self, predicted: Array) -> Array:
+        amplitude = predicted[..., _AMPLITUDE].mean(axis=-1, keepdims=True)
+        return np.maximum(self.line[0] * amplitude + self.line[1], _LEAST_FACTOR)
 
 
-def correct_spectrum(predicted: Array, error: Array, correction: Array) -> CorrectedSpectrum:
-    factor, lmax = np.maximum(np.polyval(correction, predicted[_AMPLITUDE].mean()), _LEAST_FACTOR), len(predicted) - 1
+def fit_correction(predicted: Array, error: Array, true: Array, r: Array) -> Correction:
+    """From (sky, l) spectra. The widening is the least that puts 95% of these skies' r within two deviations."""
+    line = np.polyfit(predicted[:, _AMPLITUDE].mean(axis=1), true[:, 2:] / predicted[:, 2:], 1)
+    factor, lmax = Correction(line, np.ones(())).factor(predicted), predicted.shape[1] - 1
+    templates = np.array([tensor_bb(lmax), lensing_bb(lmax)])[:, 2:]
+    theory = np.outer(r, templates[0]) + templates[1]
+    for widening in _WIDENINGS:
+        weights = 1 / (theory**2 / (np.arange(2, lmax + 1) + 0.5) + (widening * factor * error[:, 2:]) ** 2)
+        fisher = np.einsum("nl,il,jl->nij", weights, templates, templates) + np.diag(
+            [0, LensingPrior().deviation ** -2]
+        )
+        of_r = np.linalg.inv(fisher)[:, 0]
+        misses = np.einsum("ni,il,nl->n", of_r, templates, weights * (factor * predicted[:, 2:] - theory))
+        if np.quantile(np.abs(misses) / np.sqrt(of_r[:, 0]), 0.95) < 1.96:
+            break
+    return Correction(line, np.array(widening))
+
+
+def correct_spectrum(predicted: Array, error: Array, correction: Correction) -> CorrectedSpectrum:
+    factor, lmax = correction.factor(predicted), len(predicted) - 1
     return CorrectedSpectrum(
         edges=np.arange(2, lmax + 2),
         measured=predicted[2:],

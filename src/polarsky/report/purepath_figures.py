@@ -32,7 +32,7 @@ def draw_regions(found: PurePathValidation) -> Figure:
 
 
 def draw_maps(found: PurePathValidation) -> Figure:
-    figure = Figure(figsize=(10, 5.4), layout="constrained")
+    figure = Figure(figsize=(10, 6.2), layout="constrained")
     for shown, row in zip(found.shown, figure.subplots(3, 4), strict=True):
         truth, b_map = to_sphere(to_regions(shown.truth.cmb)), shown.result.b_map
         limit = 3 * truth.std()
@@ -57,6 +57,8 @@ def draw_spectra(found: PurePathValidation) -> Figure:
         bottom.plot(ell, corrected.cmb / true - 1, color=colour)
     top.set(xscale="log", yscale="log", ylabel=r"$C_\ell^{BB}$ [$\mu$K$^2$]")
     top.legend(frameon=False)
+    bottom.set_xticks([2, 5, 10, 20, 50], ["2", "5", "10", "20", "50"])
+    bottom.xaxis.set_minor_formatter("")
     bottom.axhline(0, color=GREY, linewidth=0.8)
     bottom.set(xlabel=r"multipole $\ell$", ylabel="corrected / target $-$ 1", ylim=(-1, 1.5))
     return figure

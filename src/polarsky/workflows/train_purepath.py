@@ -14,7 +14,7 @@ from polarsky.cleaning.purepath.prediction import predict
 from polarsky.cleaning.purepath.regions import region_pixels, to_regions
 from polarsky.cleaning.purepath.whitening import fit_whitening, signature
 from polarsky.errors import InputError
-from polarsky.inference.corrected_spectrum import fit_correction
+from polarsky.inference.corrected_spectrum import Correction, fit_correction
 from polarsky.learning.training import Schedule, check_device, export_weights, train
 from polarsky.seeds import stream
 from polarsky.sphere.harmonics import Array, spectrum
@@ -63,8 +63,9 @@ def train_purepath(
     history = train(network, weighted_error, dict, training, validation, schedule, seed, checkpoint, device, size)
 
     about = {"polarsky": __version__, "seed": seed, "sets": sets, "widths": size, **asdict(schedule)}
+    nothing = np.empty(0)
     model = PurePathModel(
-        export_weights(network), normalisation, np.empty(0), np.empty(0), about | {"validation": history}
+        export_weights(network), normalisation, Correction(nothing, nothing), nothing, about | {"validation": history}
     )
     return _calibrated(model, seed, max(sets // 10, 10))
 
@@ -94,7 +95,8 @@ def _calibrated(model: PurePathModel, seed: int, count: int) -> PurePathModel:
     rows = []
     for index in tqdm(range(count), "calibration", unit="sky"):
         sky = paper_sky(seed, "calibration", index)
-        predicted = predict(model, sky.bands, stream(seed, "weight samples", index)).power
-        rows.append((predicted, spectrum(sky.cmb), signature(sky.bands, model.network["whitening"])))
-    predicted, true, signatures = (np.array(column) for column in zip(*rows, strict=True))
-    return replace(model, correction=fit_correction(predicted, true), signatures=signatures)
+        rng = stream(seed, "weight samples", index)
+        found, mark = predict(model, sky.bands, rng), signature(sky.bands, model.network["whitening"])
+        rows.append((found.power, found.power_error(rng), spectrum(sky.cmb), sky.r, mark))
+    *columns, signatures = (np.array(column) for column in zip(*rows, strict=True))
+    return replace(model, correction=fit_correction(*columns), signatures=signatures)

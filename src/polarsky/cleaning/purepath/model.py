@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from polarsky.inference.corrected_spectrum import Correction
 from polarsky.learning.archive import prefixed, read_archive, section, write_archive
 from polarsky.sphere.harmonics import Array
 
@@ -17,8 +18,7 @@ class PurePathModel:
     network: dict[str, Array]
     normalisation: Array
     """The mean and deviation of the training CMB, in uK_CMB."""
-    correction: Array
-    """(2, l): m and c of the paper's Eq. 9."""
+    correction: Correction
     signatures: Array
     """(sky, ...): the `signature` of each calibration sky."""
     about: dict[str, Any] = field(default_factory=dict)
@@ -26,10 +26,9 @@ class PurePathModel:
 
 
 def save_purepath(model: PurePathModel, path: Path, overwrite: bool = False) -> None:
-    arrays = {name: getattr(model, name) for name in ("normalisation", "correction", "signatures")}
-    write_archive(
-        path, _KIND, _VERSION, prefixed("network", model.network) | prefixed("fit", arrays), model.about, overwrite
-    )
+    arrays = prefixed("network", model.network) | prefixed("correction", vars(model.correction))
+    arrays |= {"normalisation": model.normalisation, "signatures": model.signatures}
+    write_archive(path, _KIND, _VERSION, arrays, model.about, overwrite)
 
 
 def load_purepath(path: str | Path | None) -> PurePathModel:
@@ -37,7 +36,8 @@ def load_purepath(path: str | Path | None) -> PurePathModel:
     if path is None:
         return _shipped()
     arrays, about = read_archive(Path(path), _KIND, _VERSION)
-    return PurePathModel(section("network", arrays), **section("fit", arrays), about=about)
+    correction = Correction(**section("correction", arrays))
+    return PurePathModel(section("network", arrays), arrays["normalisation"], correction, arrays["signatures"], about)
 
 
 @cache
