@@ -1,4 +1,4 @@
-"""The Minkowski overlap of each shipped ForSE+ model, scored as the paper does: on its training patches, with fresh noise.
+"""The overlap of each shipped ForSE+ model, scored as the paper does: on its training patches, with fresh noise.
 
 python benchmarks/forse_overlap.py sfd_ebv_nside1024.fits sfd_good_nside1024.fits.gz
 """

@@ -42,7 +42,7 @@ def test_the_correction_undoes_a_loss_that_is_linear_in_the_amplitude(rng):
     correction = fit_correction(predicted[1:], predicted[1:], (factors * predicted)[1:], np.full(19, 0.01))
     found = correct_spectrum(predicted[0], 0.1 * predicted[0], correction)
     assert found.cmb == pytest.approx((factors * predicted)[0, 2:], rel=1e-6)
-    assert found.network_error == pytest.approx(0.1 * found.cmb, rel=1e-6)
+    assert found.network_error == pytest.approx(0.1 * correction.widening * found.cmb, rel=1e-6)
 
 
 def test_only_an_error_that_every_multipole_shares_widens_the_likelihood(rng):

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from polarsky import apply_cleaning
+from polarsky import apply_cleaning, clean
 from polarsky.sky.instrument import PRESETS
 from polarsky.sky.observing import observe
 
@@ -25,6 +25,12 @@ def test_the_data_give_the_result_again(sky, results, method):
     again, result = apply_cleaning(results[method], sky.maps), results[method]
     assert np.allclose(again["B"], result.b_map["B"], atol=1e-5)
     assert np.allclose(again["U"], result.qu_map["U"], atol=1e-5)
+
+
+def test_the_results_own_way_of_reading_maps_is_kept(sky):
+    maps = [replace(band, unit=None) for band in sky.maps]
+    result = clean(maps, "litebird-8", method="nilc", unit="uK_CMB", pixel_window=False)
+    assert np.allclose(apply_cleaning(result, maps)["B"], result.b_map["B"], atol=1e-5)
 
 
 def test_splits_average_to_the_result_and_differ_by_their_noise(sky, results, noise):

@@ -7,10 +7,14 @@ import pytest
 
 import polarsky
 from polarsky.cleaning.purepath.model import load_purepath
+from polarsky.cleaning.purepath.whitening import check_like_training, signature
 from polarsky.cli.main import main
+from polarsky.sky.cmb import tensor_bb
 from polarsky.sky.instrument import PRESETS
+from polarsky.sphere.harmonics import random_alm
 from polarsky.workflows.purepath_skies import paper_sky
 from polarsky.workflows.train_purepath import amplitude_weights, split_sets
+from polarsky.workflows.validate_purepath import validate_purepath
 
 
 @pytest.fixture(scope="module")
@@ -23,9 +27,11 @@ def folder(sky_files, tmp_path_factory):
     return folder
 
 
-def test_a_galaxy_that_it_never_saw_is_said_to_be_strange(folder):
+def test_a_galaxy_that_it_never_saw_is_said_to_be_strange(folder, caplog):
     summary = json.loads((folder / "result.json").read_text())
     assert (summary["trusted"], summary["checks"][0]["name"]) == (False, "familiar_sky")
+    polarsky.load_likelihood(folder / "likelihood.safetensors")
+    assert "do not quote this r" in caplog.text
     header = dict(hp.read_map(folder / "cleaned_b.fits", h=True)[1])
     assert [header[key] for key in ("NSIDE", "LMAX", "FWHM", "TFIELDS")] == [32, 64, 109.8, 4]
 
@@ -57,7 +63,23 @@ def test_its_own_foregrounds_are_cleaned_with_errors_that_hold(pysm_data, instru
     assert result.trusted
     assert np.corrcoef(result.b_map["B"], truth)[0, 1] > 0.7
     assert np.std((result.b_map["B"] - truth) / result.b_map["SIGMA_TOTAL"]) == pytest.approx(1, abs=0.2)
-    assert 0.004 < result.r.best < 0.02
+    assert result.r.low95 < 0.01 < result.r.high95 < 0.04
+    assert np.std((result.sample_b_maps(4) - result.b_map["B"]) / result.b_map["SIGMA_TOTAL"]) == pytest.approx(
+        1, abs=0.05
+    )
+
+
+def test_the_shipped_weights_keep_half_of_the_signal_and_cover(pysm_data):
+    found = validate_purepath(20, seed=4)
+    assert found.kept.min() > 0.5
+    assert found.coverage["95"] >= 0.85
+
+
+def test_a_contaminant_of_the_largest_scales_alone_is_strange(pysm_data, rng):
+    model, bands = load_purepath(None), paper_sky(3, "test", 0, 0.001).bands
+    spoilt = bands + random_alm(np.tile(0.1 * tensor_bb(64) * (np.arange(65) < 13), (8, 1)), rng)
+    checks = [check_like_training(signature(b, model.network["whitening"]), model.signatures) for b in (bands, spoilt)]
+    assert [check.passed for check in checks] == [True, False]
 
 
 def test_trained_weights_redraw_the_figures(pysm_data, tmp_path):

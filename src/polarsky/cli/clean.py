@@ -36,7 +36,7 @@ def add_to(add_parser: AddParser) -> None:
 
 def run(options: Namespace) -> None:
     check_writable([options.output / name for name in (*RESULT_FILES, SACC_FILE)], options.overwrite)
-    if options.sacc:
+    if options.sacc or (options.output / SACC_FILE).exists():
         check_sacc()
     from polarsky import LensingPrior, clean
 

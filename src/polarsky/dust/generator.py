@@ -89,7 +89,7 @@ class OctaveGenerator(nn.Module):
 def _tempered(raw: Tensor, octave: float) -> Tensor:
     """Even out the local power a little, and give back what that takes.
 
-    Training imitates the real sky's point sources with patchy power, which on a whole sky leaves its calm parts too calm.
+    Training imitates point sources with patchy power, which on a whole sky leaves the calm parts too calm.
     """
     near, far = (blurred(raw**2, deviation).clamp(min=1e-8) for deviation in (3.0, 14.0))
     return raw * (far / near).clamp(max=3) ** _TEMPERING * float(np.interp(octave, range(len(_GAINS)), _GAINS))

@@ -1,5 +1,6 @@
 """PUREPath-B's Eq. 9: a factor on each C_l that is linear in the power of the reionization bump."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from polarsky.inference.posterior import LensingPrior
 from polarsky.sky.cmb import lensing_bb, tensor_bb
 from polarsky.sphere.harmonics import Array
 
+_log = logging.getLogger(__name__)
 _AMPLITUDE = slice(2, 11)
 # Far from the calibration's amplitudes the line would pass through zero.
 _LEAST_FACTOR = 0.5
@@ -37,7 +39,7 @@ class Correction:
     line: Array
     """(2, l): m and c, from l = 2."""
     widening: Array
-    """The likelihood's factor on the network's error: Eq. 9 errs alike at every l, and Eq. 10 takes them singly."""
+    """A factor on the network's error: Eq. 9 errs alike at every l, and Eq. 10 takes them singly."""
 
     def factor(self, predicted: Array) -> Array:
         amplitude = predicted[..., _AMPLITUDE].mean(axis=-1, keepdims=True)
@@ -59,6 +61,8 @@ def fit_correction(predicted: Array, error: Array, true: Array, r: Array) -> Cor
         misses = np.einsum("ni,il,nl->n", of_r, templates, weights * (factor * predicted[:, 2:] - theory))
         if np.quantile(np.abs(misses) / np.sqrt(of_r[:, 0]), 0.95) < 1.96:
             break
+    else:
+        _log.warning("no widening makes the intervals cover, so do not trust them; train for longer")
     return Correction(line, np.array(widening))
 
 
@@ -75,5 +79,5 @@ def correct_spectrum(predicted: Array, error: Array, correction: Correction) -> 
         sky_fraction=1.0,
         windows=np.eye(lmax + 1)[2:],
         transfer=1 / factor,
-        network_error=factor * error[2:],
+        network_error=correction.widening * factor * error[2:],
     )

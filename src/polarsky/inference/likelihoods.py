@@ -1,5 +1,6 @@
 """The likelihood of r and A_lens that a result carries, and its file."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from polarsky.inference.two_regime_likelihood import TwoRegimeLikelihood
 from polarsky.learning.archive import prefixed, read_archive, section, write_archive
 from polarsky.sphere.harmonics import Array
 
+_log = logging.getLogger(__name__)
 _KIND, _VERSION = "a likelihood", 1
 
 
@@ -30,15 +32,17 @@ class JointLikelihood:
 Likelihood = JointLikelihood | TwoRegimeLikelihood
 
 
-def save_likelihood(likelihood: Likelihood, path: Path) -> None:
+def save_likelihood(likelihood: Likelihood, path: Path, trusted: bool) -> None:
     parts = vars(likelihood) if isinstance(likelihood, JointLikelihood) else {"two_regime": likelihood}
     arrays = {key: array for name, part in parts.items() for key, array in prefixed(name, vars(part)).items()}
-    write_archive(path, _KIND, _VERSION, arrays, {}, overwrite=False)
+    write_archive(path, _KIND, _VERSION, arrays, {"trusted": trusted}, overwrite=False)
 
 
 def load_likelihood(path: str | Path) -> Likelihood:
     """From the likelihood.safetensors of a result: a function of r and A_lens that returns the log likelihood."""
-    arrays = read_archive(Path(path), _KIND, _VERSION)[0]
+    arrays, about = read_archive(Path(path), _KIND, _VERSION)
+    if not about["trusted"]:
+        _log.warning("%s: its result failed a check, so do not quote this r; see its report.html", path)
     if two_regime := section("two_regime", arrays):
         return TwoRegimeLikelihood(**two_regime)
     spectrum = section("spectrum", arrays)

@@ -105,8 +105,9 @@ def learning_rate(schedule: Schedule, history: list[float], progress: float) -> 
     """The rate after the epochs of `history`, with this share of all the steps taken."""
     if schedule.plateau is None:
         return schedule.learning_rate * min(progress / _WARM_UP, (1 - progress) / 0.7, 1)
-    waits = [epoch - int(np.argmin(history[: epoch + 1])) for epoch in range(len(history))]
-    return schedule.learning_rate * _PLATEAU_CUT ** sum(wait > 0 and wait % schedule.plateau == 0 for wait in waits)
+    gains = np.unique(np.minimum.accumulate(history), return_index=True)[1][::-1]
+    waits = np.diff(gains, append=len(history)) - 1
+    return schedule.learning_rate * _PLATEAU_CUT ** int(np.sum(waits // schedule.plateau))
 
 
 def check_device(device: str) -> torch.device:

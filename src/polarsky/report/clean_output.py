@@ -36,7 +36,7 @@ def write_result(
         write_map(qu_map, result.qu_map, cards)
         write_map(mask, result.mask, version)
         spectrum_table(result).write(spectrum)
-        save_likelihood(result.likelihood, likelihood)
+        save_likelihood(result.likelihood, likelihood, bool(result.trusted))
         if sacc or (overwrite and Path(folder, SACC_FILE).exists()):  # An old one would not match the rest.
             write_sacc(result, scratch / SACC_FILE)
         summary.write_text(json.dumps(summary_table(result), indent=2, default=np.generic.item) + "\n")

@@ -28,4 +28,5 @@ def write_sacc(result: "CleanResult", path: Path) -> None:
     window = sacc.BandpowerWindow(ell, spectrum.windows.T)
     data.add_ell_cl("cl_bb", TRACER, TRACER, spectrum.windows @ ell, spectrum.cmb, window=window)
     data.add_covariance(spectrum.cmb_covariance(result.r.best, result.a_lens.best))
+    data.metadata["trusted"] = bool(result.trusted)
     data.save_fits(str(path))

@@ -42,12 +42,13 @@ def band_harmonics(
     frame: str | None = None,
     unit: str | None = None,
     pixelized: bool = True,
+    frame_origin: str = "--frame",
 ) -> BandHarmonics:
     """Match maps to bands and transform them, with one in memory at a time."""
     if isinstance(maps, str | Path | SkyMap):
         raise InputError("one map was given; give a list with one for each band")
     names: dict[Band, str] = {}
-    alms, windows, frames = {}, {}, {frame: "--frame"} if frame else {}
+    alms, windows, frames = {}, {}, {frame: frame_origin} if frame else {}
     for source in maps:
         sky_map = as_map(source)
         band = match_band(sky_map, instrument)

@@ -42,8 +42,7 @@ def clean_b_modes(
 
     prediction = predict(model, b_modes, rng)
     spectrum = correct_spectrum(prediction.power, prediction.power_error(rng), model.correction)
-    error = model.correction.widening * spectrum.network_error
-    likelihood = TwoRegimeLikelihood(spectrum.edges[:-1], spectrum.cmb, error)
+    likelihood = TwoRegimeLikelihood(spectrum.edges[:-1], spectrum.cmb, spectrum.network_error)
     familiar = check_like_training(signature(b_modes, model.network["whitening"]), model.signatures)
     return CleanResult(
         prediction, np.ones(MASK_GRID.size), frame, spectrum, likelihood, map_posterior(likelihood, prior), [familiar]

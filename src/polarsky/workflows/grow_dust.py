@@ -16,6 +16,7 @@ from polarsky.dust.model import load_dust_model
 from polarsky.dust.octaves import trusted_top
 from polarsky.dust.patch import FlatPatch, PatchGrower, canvas_size
 from polarsky.dust.spectra import DustSpectra
+from polarsky.dust.threads import thread_count
 from polarsky.errors import InputError
 from polarsky.sphere.fits import LARGEST_NSIDE
 from polarsky.sphere.harmonics import healpix_grid, synthesize
@@ -25,7 +26,7 @@ from polarsky.workflows.dust_sources import coarse_source
 FINEST_FWHM, LARGEST_PATCH_DEGREES = 3.0, 30.0
 # Peak bytes for each pixel of the last octave while it is grown, and of the result while it is drawn.
 _CANVAS_BYTES, _RESULT_BYTES, _FIXED_BYTES = {"filaments": 36, "gaussian": 52, "forse": 28}, 28, 6e8
-_PATCH_BYTES = 450
+_PATCH_BYTES, _FORSE_THREAD_BYTES = 450, 7e9
 
 
 def grow_dust(
@@ -53,6 +54,8 @@ def grow_dust(
     input_fwhm = _check_job(sky, fwhm_arcmin, method)
     canvas_pixels = 2 * (trusted_top(input_fwhm) * 2 ** octave_count(input_fwhm, fwhm_arcmin)) ** 2
     _check_memory(max(_CANVAS_BYTES[method] * canvas_pixels, _RESULT_BYTES * 12 * nside**2 + 12 * canvas_pixels))
+    if method == "forse":
+        _check_memory(_CANVAS_BYTES[method] * canvas_pixels + thread_count() * _FORSE_THREAD_BYTES / fwhm_arcmin**2)
     coarse = read_coarse(sky, spectra)
     if isinstance(model, ForseModel):
         modes = coarse.level * grow_modes(coarse, fwhm_arcmin, model, None if deterministic else seed)

@@ -114,18 +114,19 @@ class _Trainer:
             pair.train()
             return 1 - float(overlap(range_functionals(made), self._real_curves).mean())
 
+        rows = np.arange(max(len(inputs), len(self._targets)))
         schedule = Schedule(
             epochs=settings.rounds,
             patience=settings.rounds,
             batch_size=_BATCH,
             learning_rate=settings.learning_rate,
             plateau=settings.rounds,
-            epoch_share=settings.steps * _BATCH / len(inputs),
+            epoch_share=settings.steps * _BATCH / len(rows),
             momentum=0.5,
         )
         examples = {
-            "input": network_input(torch.from_numpy(inputs), None).numpy(),
-            "target": self._targets[np.arange(len(inputs)) % len(self._targets)],
+            "input": network_input(torch.from_numpy(inputs[rows % len(inputs)]), None).numpy(),
+            "target": self._targets[rows % len(self._targets)],
         }
         crop, checkpoint = partial(_crop, settings.crop, stochastic), self._work / f"{name}.checkpoint"
         history = train(
@@ -144,7 +145,7 @@ class _Trainer:
 
 
 def _crop(side: int, stochastic: bool, batch: Batch) -> Batch:
-    """Random squares. The noise is added as `network_input` adds it, but only where it is needed."""
+    """Random squares. Noise is added only there; halving is what a second min-max of the whole patch comes to."""
     cropped = {}
     for name, size in (("input", side + 2 * MARGIN), ("target", side)):
         corners = torch.randint(SIDE - side + 1, (len(batch[name]), 2)).tolist()

@@ -87,6 +87,10 @@ def validate_dust(
     coarse = read_coarse(sky, DustSpectra())
     with_forse = forse_weights is not None or INPUT_RANGE[0] <= coarse.fwhm_arcmin <= INPUT_RANGE[1]
     tiles = random_tiles(reference, patches, PIXEL, SIDE, stream(seed, "patches"), _at_mid_latitude)
+    forse, large = (
+        load_forse(forse_weights),
+        [patch["Q"] for patch in cut_large_scales(coarse, tiles)] if with_forse else [],
+    )
     heights = np.abs(MASK_GRID.directions[:, 2])
     weight = resample_mask(mask, "galactic") if mask else 1.0 * (heights > np.sin(np.radians(20)))
 
@@ -108,7 +112,6 @@ def validate_dust(
         )
         found.correlations[method] = np.corrcoef(np.transpose([measures.patch_band_powers(patch) for patch in alike]))
     if with_forse:
-        forse = load_forse(forse_weights)
         # It borrows an intensity, for the masks and for the envelope that Q and U are divided by.
         eb = coarse.level * resize(grow_modes(coarse, 12, forse, seed), measures.LMAX)
         skies["forse"] = np.concatenate([skies["filaments"][:1], eb])
@@ -120,7 +123,7 @@ def validate_dust(
             found.sphere_functionals[field, name] = curves
     if with_forse:
         del found.sphere_functionals["I", "forse"]
-        large, rng = [patch["Q"] for patch in cut_large_scales(coarse, tiles)], stream(seed, "forse patches")
+        rng = stream(seed, "forse patches")
         first, second = (forse.generator(True, beam, "Q") for beam in (12, 3))
         record(("I", "forse"), generate(first, np.array([patch.image for patch in large]), rng))
         record(("I3", "forse"), generate(second, sub_patches(large, first, True, patches, rng), rng))

@@ -2,7 +2,8 @@ import healpy as hp
 import numpy as np
 import pytest
 
-from polarsky import InputError, grow_dust, grow_dust_patch
+from polarsky import InputError, grow_dust, grow_dust_patch, read_map
+from polarsky.cli.main import main
 from polarsky.dust.coarse import read_coarse
 from polarsky.dust.forse.cascade import cut_large_scales
 from polarsky.dust.forse.model import load_forse
@@ -20,8 +21,11 @@ def modes(sky, lmax, mask=1):
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["stochastic", "deterministic"])
-def grown(request):
-    return grow_dust(SOURCE, 12, seed=1, nside=1024, method="forse", deterministic=request.param)
+def grown(request, tmp_path_factory):
+    path, options = tmp_path_factory.mktemp("forse") / "dust.fits", ["--deterministic"] * request.param
+    options += ["--method", "forse", "--fwhm", "12", "--nside", "1024", "--seed", "2"]
+    assert main(["dust", "galaxy", *options, "-o", str(path)]) == 0
+    return read_map(path, "iQU")
 
 
 def test_the_large_scales_are_the_inputs(grown):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from polarsky.dust.forse import patches, scaling
-from polarsky.sphere.harmonics import gauss_grid, unit_vectors
+from polarsky.sphere.harmonics import beam_at, gauss_grid, unit_vectors
 
 
 def test_174_patches_give_the_sky_back():
@@ -39,4 +39,17 @@ def test_the_small_scales_multiply_the_large_and_have_the_power_asked_for(rng):
     assert np.abs(small[:, 80]).max() < 1e-4 * small.std()
     assert np.std(small[:, 100:] / large[:, 100:]) ** 2 * np.average(large[0] ** 2, weights=np.hanning(320) ** 2) == (
         pytest.approx(2 * (900**2 - 300**2) / (4 * np.pi), rel=0.06)
+    )
+
+
+def test_the_fitted_amplitude_is_unbiased(rng):
+    def shape(ell):
+        return np.maximum(ell, 1) ** -2.42 * beam_at(120, ell) ** 2
+
+    ell = np.hypot(*np.meshgrid(*[2 * np.pi * np.fft.fftfreq(320, patches.PIXEL)] * 2))
+    images = (
+        np.fft.ifft2(np.fft.fft2(rng.standard_normal((80, 320, 320))) * np.sqrt(3 * shape(ell))).real / patches.PIXEL
+    )
+    assert np.mean([scaling.fit_amplitude(image, patches.PIXEL, shape) for image in images]) == pytest.approx(
+        3, rel=0.08
     )

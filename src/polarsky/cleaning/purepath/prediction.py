@@ -8,7 +8,7 @@ import torch
 
 from polarsky.cleaning.purepath.model import PurePathModel
 from polarsky.cleaning.purepath.network import PurePath, Widths
-from polarsky.cleaning.purepath.regions import RESOLUTION, from_regions, to_regions, to_sphere
+from polarsky.cleaning.purepath.regions import LMAX, RESOLUTION, from_regions, to_regions, to_sphere
 from polarsky.learning.training import import_weights
 from polarsky.sphere.harmonics import Array, spectrum
 from polarsky.sphere.maps import Resolution, SkyMap
@@ -35,7 +35,9 @@ class Prediction:
 
     def draw_b(self, rng: np.random.Generator) -> Array:
         sample = rng.integers(len(self.means))
-        return from_regions(rng.normal(self.means[sample], self.deviations[sample]))
+        # The true error has no modes beyond LMAX, so those below must carry all of its variance.
+        boost = np.sqrt(self.means[0].size) / (LMAX + 1)
+        return from_regions(rng.normal(self.means[sample], boost * self.deviations[sample]))
 
     def aleatoric_variance(self, directions: Array) -> Array:
         variance = to_sphere(np.mean(self.deviations**2, axis=0))

@@ -7,7 +7,8 @@ from polarsky.inference.checks import Check
 from polarsky.sphere.harmonics import Array, resize, spectrum
 
 _ROUNDS = 8
-_SIGNATURE_EDGES = [13, 30]
+# The bump has few modes, so its power may stray further.
+_SIGNATURE_EDGES, _SIGNATURE_WEIGHTS = [2, 13, 30], [0.35, 1, 1]
 # A sky is strange if it is this many times further from the calibration skies than any of them is from the rest.
 _MARGIN = 1.5
 
@@ -26,9 +27,9 @@ def fit_whitening(pixels: Array) -> Array:
 
 
 def signature(bands: Array, whitening: Array) -> Array:
-    """The log power of each whitened map in two ranges of l, from (band, alm)."""
+    """The log power of each whitened map in three ranges of l, from (band, alm)."""
     power = spectrum(whitening @ resize(bands, LMAX)) * (2 * np.arange(LMAX + 1) + 1) * BEAM**2
-    return np.log(np.add.reduceat(power, _SIGNATURE_EDGES, axis=1)).ravel()
+    return (np.log(np.add.reduceat(power, _SIGNATURE_EDGES, axis=1)) * _SIGNATURE_WEIGHTS).ravel()
 
 
 def check_like_training(own: Array, signatures: Array) -> Check:

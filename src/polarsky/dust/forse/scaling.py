@@ -18,7 +18,11 @@ def fit_amplitude(patch: Array, pixel: float, shape: Spectrum) -> float:
     """The multiple of `shape` that is the patch's C_l, where the input can be trusted."""
     ell = _multipoles(len(patch), pixel)
     fitted = (ell >= _FITTED_L[0]) & (ell <= _FITTED_L[1])
-    return float(np.mean(_power(patch, pixel)[fitted] / shape(ell[fitted])))
+    # The window spreads the steep spectrum, so the model goes through it too.
+    window = _window(len(patch))
+    overlap = fft.irfft2(np.abs(fft.rfft2(window)) ** 2) / np.sum(window**2)
+    expected = fft.rfft2(fft.irfft2(shape(ell) * (ell > 0)) * overlap).real
+    return float(np.mean(_power(patch, pixel)[fitted] / expected[fitted]))
 
 
 def multiplied(large: Array, fluctuation: Array, pixel: float, wanted: Spectrum) -> Array:
