@@ -109,7 +109,7 @@ def test_polarization_alone_in_any_unit_from_any_beam():
         ({}, {"fwhm_arcmin": 90}, "give a finer output beam"),
         ({}, {"fwhm_arcmin": 1}, "3 or more"),
         ({}, {"nside": 128}, "from 450 to 4096"),
-        ({}, {"method": "magic"}, "filaments or gaussian"),
+        ({}, {"method": "magic"}, "filaments, gaussian"),
     ],
 )
 def test_a_job_that_cannot_be_done_is_refused(blurred, change, options, message):

@@ -9,11 +9,12 @@ from polarsky.dust.canvases import Canvas
 from polarsky.dust.coarse import ENVELOPE_BEAMS, CoarseDust
 from polarsky.dust.generator import OctaveGenerator
 from polarsky.dust.model import DustModel
-from polarsky.dust.octaves import octave_window, trusted_top
+from polarsky.dust.octaves import FADE_START, octave_window, trusted_top
 from polarsky.dust.polarizer import Polarizer
+from polarsky.dust.spectra import filter_to
 from polarsky.learning.training import import_weights
 from polarsky.seeds import stream
-from polarsky.sphere.harmonics import Array, gaussian_beam
+from polarsky.sphere.harmonics import Array, fade, gaussian_beam
 
 # Octaves are grown until this many times 180 degrees / FWHM, where the beam passes 0.1% of the power.
 # Modes are kept a little further. For the finest beams, reaching this l is enough, since one more
@@ -59,12 +60,15 @@ def grow_small_scales(
             polarizer.add(canvas, polarizer.correlated(noises[0], noises[1]), noises[2])
             variance = np.log1p(envelope**2)
             shown = canvas.draw(control) + np.sqrt(variance) * canvas.draw(noises[0]) - variance / 2
-            control = canvas.analyze(shown, int(canvas.top))
         else:
             del envelope
             polarizer.add_features(canvas, features, rng)
             shown = log_intensity
         log_intensity += octave
+        log_intensity += canvas.draw(_ripple_correction(canvas, log_intensity))
+        if method == "gaussian":
+            control = _with_spectrum_of(canvas, shown, log_intensity)
+            shown = canvas.draw(control)
         if index < count - 1:
             known = canvas.analyze(log_intensity, int(canvas.top))
     return SmallScales(np.exp(shown, out=shown), *polarizer.finish(canvas), lmax)
@@ -76,6 +80,25 @@ def _gaussian_twins(canvas: Canvas, image: Array, rng: np.random.Generator) -> l
     power = canvas.spectrum(canvas.analyze(image, lmax))[: lmax + 1]
     power *= octave_window(np.arange(lmax + 1), canvas.top) > 0
     return [canvas.random(power, rng) for _ in range(3)]
+
+
+def _ripple_correction(canvas: Canvas, log_intensity: Array) -> Array:
+    """Modes that take the join of two octaves onto its power law. No finer octave reaches that far down."""
+    top, lmax = canvas.top, int(0.68 * canvas.top)
+    modes, ell = canvas.analyze(log_intensity, lmax), np.arange(lmax + 1)
+    power, fitted = canvas.spectrum(modes)[ell], (ell > 0.2 * top) & (ell < FADE_START * top)
+    line = np.polyfit(np.log(ell[fitted]), np.log(power[fitted]), 1, w=ell[fitted] ** -0.5)
+    change = filter_to(power, np.exp(np.polyval(line, np.log(np.maximum(ell, 1)))), smoothing=0.02) - 1
+    return canvas.scale(modes, change * (fade(0.58 * top, lmax, lmax) - fade(0.27 * top, 0.33 * top, lmax)))
+
+
+def _with_spectrum_of(canvas: Canvas, image: Array, model: Array) -> Array:
+    """The modes of `image`. Noise alone would lack the power that an octave shares with the one before."""
+    lmax = int(canvas.top)
+    modes = canvas.analyze(image, lmax)
+    has, wants = (canvas.spectrum(alm)[: lmax + 1] for alm in (modes, canvas.analyze(model, lmax)))
+    kept = fade(0.15 * lmax, 0.3 * lmax, lmax)
+    return canvas.scale(modes, kept + (1 - kept) * np.minimum(filter_to(has, wants), 2))
 
 
 def _envelope(canvas: Canvas, image: Array, input_fwhm: float) -> Array:

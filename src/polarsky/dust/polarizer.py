@@ -5,11 +5,11 @@ intensity's filaments, correlates E with I, and leaves B as likely up as down.
 """
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from polarsky.dust.canvases import Canvas
 from polarsky.dust.coarse import CoarseDust
 from polarsky.dust.octaves import known_window
+from polarsky.dust.spectra import filter_to
 from polarsky.sphere.harmonics import Array, fade, spectrum
 
 # A feature's angle wanders on scales down to this share of its octave's top: fast enough that even a
@@ -18,8 +18,6 @@ _ANGLE_REACH = 0.6
 _RIDGE_BIAS = 1.5
 # The rare peaks that stand higher than this many deviations are point sources, and are less polarized.
 _PEAK_DEVIATIONS = 4.0
-# I and P have different envelopes, so their correlation over a large mask is this share of the local one.
-_ENVELOPE_OVERLAP = 0.9
 
 
 class Polarizer:
@@ -31,7 +29,7 @@ class Polarizer:
         self._sums = [nothing, nothing]
 
     def correlated(self, shared: Array | float, own: Array) -> Array:
-        share = self._coarse.spectra.te_correlation / _ENVELOPE_OVERLAP
+        share = self._coarse.spectra.te_correlation
         return share * shared + (1 - share**2) ** 0.5 * own
 
     def add_features(self, canvas: Canvas, features: Array, rng: np.random.Generator) -> None:
@@ -66,7 +64,7 @@ class Polarizer:
         mixed = np.clip(np.minimum(2 * squared_slope / (ell + 1.0) ** 2, 0.1) * (ee - bb), -ee / 2, bb / 2)
         laws = ee + mixed, bb - mixed
         e, b = (
-            canvas.scale(total, _filter_to(canvas.spectrum(total)[ell], law * lacking))
+            canvas.scale(total, filter_to(canvas.spectrum(total)[ell], law * lacking))
             for total, law in zip(self._sums, laws, strict=True)
         )
         return e, b
@@ -77,14 +75,3 @@ def _wandering(canvas: Canvas, lmax: int, rng: np.random.Generator) -> Array:
     power = fade(0, lmax, lmax) ** 2
     image = canvas.draw(canvas.random(power * 4 * np.pi / ((2 * np.arange(lmax + 1) + 1) @ power), rng))
     return np.tanh(image, out=image) / 0.628
-
-
-def _filter_to(measured: Array, target: Array) -> Array:
-    """The smooth filter that takes one spectrum to another. Smoothing leaves the cosmic variance in."""
-    ell = np.arange(len(target))
-    nodes = np.geomspace(2, len(ell) - 1, int(40 * np.log(len(ell))))
-    bins = np.rint(np.interp(ell, nodes, range(len(nodes)))).astype(int)
-    has, wants = (
-        gaussian_filter1d(np.bincount(bins, ell**2.0 * power), 2.5, mode="constant") for power in (measured, target)
-    )
-    return np.sqrt(np.interp(ell, nodes, wants / np.maximum(has, 1e-30))) * (target > 0)

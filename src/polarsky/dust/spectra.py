@@ -1,8 +1,9 @@
-"""The spectra that the small-scale polarization is given."""
+"""The spectra that the small scales are given."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from polarsky.errors import InputError
 from polarsky.sphere.harmonics import Array
@@ -35,3 +36,15 @@ class DustSpectra:
         ratio = self.bb_over_ee * (ell / _PIVOT_L) ** (self.bb_slope - self.ee_slope)
         progress = np.clip(np.log2(ell / (0.7 * input_top)), 0, 1)
         return self.ee(ell) * ratio**progress * input_ratio ** (1 - progress)
+
+
+def filter_to(measured: Array, target: Array, smoothing: float = 0.04) -> Array:
+    """The smooth filter that takes one spectrum to another. `smoothing`, in log l, leaves cosmic variance in."""
+    ell = np.arange(len(target))
+    nodes = np.geomspace(2, len(ell) - 1, int(40 * np.log(len(ell))))
+    bins = np.rint(np.interp(ell, nodes, range(len(nodes)))).astype(int)
+    has, wants = (
+        gaussian_filter1d(np.bincount(bins, ell**2.0 * power), 40 * smoothing, mode="constant")
+        for power in (measured, target)
+    )
+    return np.sqrt(np.interp(ell, nodes, wants / np.maximum(has, 1e-30))) * (target > 0)

@@ -30,10 +30,19 @@ def multiplied(large: Array, fluctuation: Array, pixel: float, wanted: Spectrum)
     ell = _multipoles(len(large), pixel)
     centres = np.geomspace(3 * ell[0, 1], np.pi / pixel, _BANDS)
     bands = np.rint(np.interp(ell, centres, range(_BANDS))).astype(int).ravel()
-    level = np.bincount(bands, _power(fluctuation, pixel).ravel()) / np.bincount(bands)
-    has = np.exp(np.interp(np.log(ell + 1), np.log(centres), np.log(level + 1e-30)))
-    has *= np.average(large**2, weights=_window(len(large)) ** 2) + 1e-30
-    return large * fft.irfft2(fft.rfft2(fluctuation) * np.sqrt(wanted(ell) / has).astype(np.float32))
+    goal, counts = wanted(ell), np.maximum(np.bincount(bands, minlength=_BANDS), 1)
+
+    def log_means(power: Array) -> Array:
+        return np.log(np.bincount(bands, power.ravel(), _BANDS) / counts + 1e-30)
+
+    def by_mode(log_power: Array) -> Array:
+        return np.exp(np.interp(np.log(ell + 1), np.log(centres), log_power) / 2).astype(np.float32)
+
+    modes = fft.rfft2(fluctuation) * np.sqrt(goal, dtype=np.float32) / by_mode(log_means(_power(fluctuation, pixel)))
+    modes /= np.sqrt(np.average(large**2, weights=_window(len(large)) ** 2) + 1e-30)
+    # The GAN's output is not independent of its input, so their product is measured too.
+    shortfall = log_means(goal) - log_means(_power(large * fft.irfft2(modes), pixel))
+    return large * fft.irfft2(modes * by_mode(np.clip(shortfall, -2, 2)))
 
 
 def b_mode_tuning(ell: Array) -> Array:
