@@ -46,12 +46,13 @@ def main():
         dust = "dust", "galaxy", "--overwrite", "-o", folder / "dust.fits", "--fwhm"
         time_command("`dust`, a 10° patch at 3′", *dust, 3, "--patch", 30, 50, 10)
         time_command("`dust` at 12′, Nside 2048", *dust, 12)
+        time_command("`dust --method forse` at 12′", *dust, 12, "--method", "forse")
         if large:
             time_command("`dust` at 3′, Nside 4096", *dust, 3)
 
     time_call("Python: one more simulated sky, 8 bands", lambda seed: polarsky.simulate("litebird-8", seed=seed))
     skies = [polarsky.simulate("litebird-8", seed=seed).maps for seed in range(2)]
-    for method in ("bayes", "linear", "nilc"):
+    for method in ("bayes", "linear", "nilc", "purepath"):
         time_call(
             f"Python: one more sky from maps to r, `{method}`",
             lambda index, method=method: polarsky.clean(skies[index], "litebird-8", method=method).r,

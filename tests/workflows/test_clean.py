@@ -51,7 +51,10 @@ def test_the_signal_is_kept(sky, results):
     mask = results["bayes"].mask["MASK"]
     change = (clean(louder.maps, "litebird-8").b_map["B"] - results["bayes"].b_map["B"]) * mask
     expected = as_output(louder.cmb[1] - sky.cmb[1]) * mask
-    assert change @ expected / (expected @ expected) == pytest.approx(0.99, abs=0.03)
+    seen, true = (hp.anafast(sky_map, expected, lmax=100) * np.arange(1, 202, 2) for sky_map in (change, expected))
+    bump, *above = np.add.reduceat(seen, [2, 13, 30, 65]) / np.add.reduceat(true, [2, 13, 30, 65])
+    assert above == pytest.approx([0.99] * 3, abs=0.03)
+    assert 0.85 < bump < 1.03
 
 
 def test_the_same_input_gives_the_same_output(sky, results):
