@@ -102,5 +102,6 @@ def draw_correlations(found: DustValidation) -> Figure:
 def _label_functionals(figure: Figure, threshold: str) -> None:
     for axes, name in zip(figure.axes, FUNCTIONALS, strict=False):
         axes.set_title(name)
-    figure.axes[0].legend(frameon=False)
+    lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
+    figure.axes[0].legend(handles=list(lines.values()), frameon=False)
     figure.supxlabel(threshold, fontsize="medium")

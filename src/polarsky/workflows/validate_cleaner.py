@@ -24,8 +24,9 @@ from polarsky.workflows.simulate import LARGEST_COUNT, simulate
 METHODS = ("bayes", "linear", "nilc")
 BINS = ((2, 4), (2, 12), (13, 29), (30, 64), (65, 100))
 PULL_EDGES = np.linspace(-5, 5, 41)
-# A twin is the same sky, noise and phases with this much more r.
-_TWIN_R, _TWINS = 0.003, 6
+# A twin is the same sky, noise and phases with more lensing. More r would be a change so red that the mask
+# would spread it over every bin.
+_TWIN_A_LENS, _TWINS = 4.0, 6
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,7 @@ def _measure_sky(
 ) -> dict[str, tuple[object, ...]]:
     models, r, number, index = task
     draw = partial(simulate, instrument, foregrounds=models, seed=seed, index=number * LARGEST_COUNT + index)
-    sky, twin = draw(r), draw(r + _TWIN_R) if index < _TWINS else None
+    sky, twin = draw(r), draw(r, _TWIN_A_LENS) if index < _TWINS else None
     rows: dict[str, tuple[object, ...]] = {}
     for method in methods:
         result = clean(sky.maps, instrument, mask, method, weights=weights)
