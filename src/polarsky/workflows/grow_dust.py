@@ -25,7 +25,7 @@ from polarsky.workflows.dust_sources import coarse_source
 
 FINEST_FWHM, LARGEST_PATCH_DEGREES = 3.0, 30.0
 # Peak bytes for each pixel of the last octave while it is grown, and of the result while it is drawn.
-_CANVAS_BYTES, _RESULT_BYTES, _FIXED_BYTES = {"filaments": 36, "gaussian": 52, "forse": 28}, 28, 6e8
+_CANVAS_BYTES, _RESULT_BYTES, _FIXED_BYTES = {"filaments": 36, "gaussian": 52, "forse": 28}, 30, 1.1e9
 _PATCH_BYTES, _FORSE_THREAD_BYTES = 450, 7e9
 
 
