@@ -69,7 +69,8 @@ def test_training_gives_weights_that_dust_takes(sharp_file, tmp_path):
     assert 1e-3 < np.std(ours / shipped) < 1
 
 
-def test_validation_tells_filaments_from_the_control(sharp_file, tmp_path):
+def test_validation_tells_filaments_from_the_control(sharp_file, tmp_path, monkeypatch):
+    monkeypatch.setattr("polarsky.dust.measures.THRESHOLDS", np.array([-1.0, 1.0]))
     options = "--reference", sharp_file, "--patches", 4, "--realisations", 4, "--seed", 4
     assert run("validate", "dust", "galaxy", *options, "-o", tmp_path) == 0
     overlaps = json.loads((tmp_path / "validation.json").read_text())["minkowski_overlaps"]
