@@ -1,6 +1,7 @@
 """The names that users meet. They are kept apart so that the command line starts without NumPy."""
 
-CLEANING_METHODS = ("bayes", "linear", "nilc", "purepath")
+BLEND_METHODS = ("bayes", "linear", "nilc")
+CLEANING_METHODS = (*BLEND_METHODS, "purepath")
 DUST_METHODS = ("filaments", "gaussian", "forse")
 FRAMES = ("galactic", "equatorial", "ecliptic")
 RESULT_FILES = (

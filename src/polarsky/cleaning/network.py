@@ -9,7 +9,7 @@ from polarsky.cleaning.blend import FIELD_REGRESSORS, NEEDLETS
 from polarsky.cleaning.features import FEATURES, PAIRS
 from polarsky.learning.flipout import FlipoutConv
 from polarsky.learning.training import Batch, import_weights
-from polarsky.learning.unet import UNet
+from polarsky.learning.unet import UNet, compressed
 from polarsky.sphere.harmonics import Array
 
 WIDTHS = (32, 32, 32, 32)
@@ -29,7 +29,7 @@ class GainNetwork(nn.Module):
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """(example, scale, *cells, feature) to the changes of gain and the log of the change of error power."""
-        maps = self.read(features * (1 + features * features / 16).rsqrt())
+        maps = self.read(compressed(features))
         maps = maps + self.across_scales(silu(maps).movedim(1, -2).flatten(-2))[:, None]
         output = self.write(silu(self.unet(maps)))
         return 0.25 * output[..., :-1], 5 * torch.tanh(output[..., -1] / 5)

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from polarsky.choices import CLEANING_METHODS, VALIDATION_FILES
+from polarsky.choices import BLEND_METHODS, VALIDATION_FILES
 from polarsky.cli.options import AddParser, add_counts, add_instrument, add_output, add_seed, add_workers
 from polarsky.files import check_writable
 
@@ -20,7 +20,7 @@ def add_to(add_parser: AddParser) -> None:
         help="one or more kinds of sky: the random Galaxy (default), or presets of PySM, which downloads them",
     )
     parser.add_argument("--r", nargs="+", type=float, default=[0, 0.001, 0.01], help="default: 0 0.001 0.01")
-    parser.add_argument("--method", nargs="+", choices=CLEANING_METHODS[:3], default=["bayes"], help="default: bayes")
+    parser.add_argument("--method", nargs="+", choices=BLEND_METHODS, default=["bayes"], help="default: bayes")
     add_counts(parser, {"skies": (100, "of each kind, at each r")})
     parser.add_argument("--mask", type=Path, metavar="FILE", help="default: made from each sky")
     parser.add_argument("--weights", type=Path, metavar="FILE", help="from 'train cleaner'; default: the shipped ones")

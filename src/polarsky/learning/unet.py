@@ -29,9 +29,18 @@ class _Descent(nn.Module):
         self.decode = FlipoutConv(widths[1], widths[0], gain=0.5)
 
     def forward(self, maps: Tensor) -> Tensor:
-        pooled = avg_pool2d(maps.flatten(end_dim=-4).permute(0, 3, 1, 2), 2)
-        pooled = pooled.permute(0, 2, 3, 1).unflatten(0, maps.shape[:-3])
-        return self.decode(silu(self.inner(self.encode(pooled))))
+        return self.decode(silu(self.inner(self.encode(pooled(maps)))))
+
+
+def pooled(maps: Tensor) -> Tensor:
+    """Halve the resolution by averaging."""
+    images = avg_pool2d(maps.flatten(end_dim=-4).permute(0, 3, 1, 2), 2)
+    return images.permute(0, 2, 3, 1).unflatten(0, maps.shape[:-3])
+
+
+def compressed(maps: Tensor) -> Tensor:
+    """Leaves the faint sky as it is, and keeps the Galactic plane from swamping a network."""
+    return maps * (1 + maps * maps / 16).rsqrt()
 
 
 def _blocks(maps: Tensor) -> Tensor:

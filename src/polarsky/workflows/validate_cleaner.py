@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from polarsky.choices import BLEND_METHODS
 from polarsky.cleaning.channels import WORKING_LMAX, check_bands
 from polarsky.cleaning.cleaners import Cleaning
 from polarsky.cleaning.model import load_model
@@ -21,7 +22,6 @@ from polarsky.workflows.result import CleanResult
 from polarsky.workflows.runner import run_tasks
 from polarsky.workflows.simulate import LARGEST_COUNT, simulate
 
-METHODS = ("bayes", "linear", "nilc")
 BINS = ((2, 4), (2, 12), (13, 29), (30, 64), (65, 100))
 PULL_EDGES = np.linspace(-5, 5, 41)
 # A twin is the same sky, noise and phases with more lensing. More r would be a change so red that the mask
@@ -85,8 +85,8 @@ def validate_cleaner(
     """`count` skies for each of the foregrounds and each r. Every method cleans the same ones."""
     if not 2 <= count <= LARGEST_COUNT:
         raise InputError(f"{count} skies were asked for; give from 2 to {LARGEST_COUNT}")
-    if unknown := set(methods) - set(METHODS):
-        raise InputError(f"the method is {unknown.pop()!r}; give {', '.join(METHODS)}")
+    if unknown := set(methods) - set(BLEND_METHODS):
+        raise InputError(f"the method is {unknown.pop()!r}; give {', '.join(BLEND_METHODS)}")
     instrument = load_instrument(instrument)
     check_bands(instrument)
     load_model(weights)

@@ -7,12 +7,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from polarsky.cleaning.purepath.regions import REGIONS
 from polarsky.errors import InputError
 from polarsky.learning.flipout import LearnedPriorConv, along_rows
 from polarsky.learning.training import Batch
+from polarsky.learning.unet import compressed, pooled
 
 BANDS = 8
-_REGIONS, _RESIDUAL_BLOCKS, _DEEPEST = 4, 3, 6
+_RESIDUAL_BLOCKS, _DEEPEST = 3, 6
 # The share of the loss that trains the deviation. The paper's loss gives it no gradient.
 _LIKELIHOOD_WEIGHT = 0.1
 
@@ -39,7 +41,7 @@ class PurePath(nn.Module):
 
     def __init__(self, widths: Widths) -> None:
         super().__init__()
-        self.regions = nn.ModuleList(_Region(widths) for _ in range(_REGIONS))
+        self.regions = nn.ModuleList(_Region(widths) for _ in range(REGIONS))
         self.register_buffer("band_units", torch.ones(BANDS))
         self.register_buffer("whitening", torch.eye(BANDS))
 
@@ -47,7 +49,7 @@ class PurePath(nn.Module):
         outputs = []
         for network, region in zip(self.regions, maps.movedim(1, -1).unbind(1), strict=True):
             region = region.contiguous()
-            outputs.append(network(_compressed(region / self.band_units), region @ self.whitening.T))
+            outputs.append(network(compressed(region / self.band_units), region @ self.whitening.T))
         mean, log_deviation = torch.stack(outputs, dim=1).unbind(-1)
         return mean, log_deviation
 
@@ -82,12 +84,12 @@ class _Region(nn.Module):
         joined = []
         for level, (encoder, join) in enumerate(zip(self.encoders, self.joins, strict=True)):
             if level:
-                bands, whitened = _pooled(bands), 1.4 * _pooled(whitened)
+                bands, whitened = pooled(bands), 1.4 * pooled(whitened)
             by_band = (maps.unflatten(-1, (BANDS, -1)) for maps in (bands, encoder(bands)))
             bands = torch.cat(list(by_band), dim=-1).flatten(-2)
             # Bands must cancel to a part in a thousand, which gradient descent finds in hours and this mix at once.
             features = join(bands)
-            joined.append(features + functional.pad(_compressed(whitened), (0, features.shape[-1] - BANDS)))
+            joined.append(features + functional.pad(compressed(whitened), (0, features.shape[-1] - BANDS)))
         maps = self.latent(joined.pop())
         for level in reversed(range(len(joined))):
             skip = self.skips[level](joined[level])
@@ -117,15 +119,6 @@ class _Residual(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         return maps + self.layers(maps)
-
-
-def _compressed(maps: Tensor) -> Tensor:
-    """Leaves the faint sky as it is, and keeps the Galactic plane from swamping the layer norms."""
-    return maps * (1 + maps * maps / 16).rsqrt()
-
-
-def _pooled(maps: Tensor) -> Tensor:
-    return functional.avg_pool2d(maps.permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
 
 
 def _doubled(maps: Tensor) -> Tensor:
