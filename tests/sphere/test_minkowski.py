@@ -43,3 +43,14 @@ def test_a_masked_gaussian_sky_follows_the_analytic_curves(rng):
 def test_overlap_is_shared_over_joint_area():
     band = np.array([-1.0, 1])[:, None, None] * np.ones((3, 5))
     assert overlap(band, band + np.array([0, 1, 3])[:, None]) == pytest.approx([1, 1 / 3, 0])
+
+
+def test_a_set_and_its_complement_agree_in_any_order_of_thresholds(rng):
+    """White noise has every kind of square, and this image spans several strips."""
+    image, thresholds = rng.standard_normal((400, 300)), rng.permutation(THRESHOLDS)
+    weights = rng.integers(3, size=(399, 299))
+    area, length, euler = functionals(image, thresholds, 0.5, 2.0, weights)
+    assert functionals(-image.T, -thresholds, 2.0, 0.5, weights.T) == pytest.approx(
+        np.array([1 - area, length, -euler])
+    )
+    assert np.all(np.diff(area[np.argsort(thresholds)]) < 0)

@@ -6,6 +6,8 @@ from scipy.special import ndtr
 from polarsky.sphere.harmonics import Array, Grid
 
 FUNCTIONALS = ("area", "boundary length", "Euler characteristic")
+# A strip of this many pixels stays in the processor's cache.
+_STRIP_PIXELS = 40_000
 
 
 def functionals(
@@ -15,16 +17,17 @@ def functionals(
 
     The squares between the pixels have this `height`; their `width` and `weights` may vary.
     """
-    corners = np.array([image[:-1, :-1], image[:-1, 1:], image[1:, 1:], image[1:, :-1]])
-    width, weights = (np.broadcast_to(values, corners.shape[1:]).ravel() for values in (width, weights))
-    corners, areas = corners.reshape(4, -1), weights * width * height
-    lowest, highest, totals = corners.min(axis=0), corners.max(axis=0), []
-    for threshold in thresholds:
-        inside = lowest > threshold
-        cut = np.flatnonzero((highest > threshold) & ~inside)
-        share, length, euler = _cut_squares(corners[:, cut] - threshold, width[cut], height)
-        totals.append([areas.sum(where=inside) + share @ areas[cut], length @ weights[cut], euler @ weights[cut]])
-    return np.transpose(totals) / areas.sum()
+    order, shape = np.argsort(thresholds), (len(image) - 1, image.shape[1] - 1)
+    levels, totals = np.asarray(thresholds, float)[order], np.zeros((3, len(order)))
+    width, weights = (np.broadcast_to(values, shape) for values in (width, weights))
+    step, whole = max(_STRIP_PIXELS // shape[1], 1), 0.0
+    for row in range(0, shape[0], step):
+        rows = slice(row, row + step)
+        # A column of weight 0 lets each square go by the flat index of its first corner.
+        strip_width, strip_weights = (np.pad(values[rows], ((0, 0), (0, 1))).ravel() for values in (width, weights))
+        totals[:, order] += _strip_totals(image[row : row + step + 1], levels, strip_width, height, strip_weights)
+        whole += strip_width @ strip_weights * height
+    return totals / whole
 
 
 def functionals_on_sphere(sky: Array, grid: Grid, thresholds: Array, mask: Array) -> Array:
@@ -56,26 +59,53 @@ def gaussian_functionals(thresholds: Array, gradient: float) -> Array:
     )
 
 
-def _cut_squares(values: Array, width: Array, height: float) -> tuple[Array, Array, Array]:
+def _strip_totals(image: Array, levels: Array, width: Array, height: float, weights: Array) -> Array:
+    """Each square is visited only for the levels that cross it, and those that are crossed alike go together."""
+    values, count = image.ravel(), len(levels)
+    offsets = (0, 1, image.shape[1] + 1, image.shape[1])
+    ranks = np.searchsorted(levels, values).astype(np.min_scalar_type(count))
+    squares = np.flatnonzero(weights)
+    corner_ranks = np.array([ranks[offset:][squares] for offset in offsets])
+    lowest, areas = corner_ranks.min(axis=0), weights * width * height
+    totals = np.zeros((3, count))
+    totals[0] = np.bincount(lowest, areas[squares], count + 1)[:0:-1].cumsum()[::-1]
+
+    crossings = (corner_ranks.max(axis=0) - lowest).astype(int)
+    owner = np.repeat(np.arange(len(squares)), crossings)
+    level = (np.arange(len(owner)) + (lowest + crossings - crossings.cumsum())[owner]).astype(ranks.dtype)
+    patterns = sum((rank[owner] > level) * np.uint8(1 << corner) for corner, rank in enumerate(corner_ranks))
+    groups = np.split(np.argsort(patterns, kind="stable"), np.bincount(patterns, minlength=16).cumsum()[:-1])
+    for pattern, group in enumerate(groups[1:15], 1):
+        cut, index = squares[owner[group]], level[group].astype(int)
+        threshold, weight = levels[index], weights[cut]
+        corners = [values[offset:][cut] - threshold for offset in offsets]
+        share, length, euler = _cut_squares(corners, [bool(pattern >> k & 1) for k in range(4)], width[cut], height)
+        for total, part in zip(totals, (share * areas[cut], length * weight, euler * weight), strict=True):
+            total += np.bincount(index, part, count)
+    return totals
+
+
+def _cut_squares(values: list[Array], above: list[bool], width: Array, height: float) -> tuple[Array, Array, Array]:
     """The share above zero, the contour's length and the Euler characteristic of squares, from corners in turn."""
-    above = values > 0
-    following, preceding = np.roll(values, -1, axis=0), np.roll(values, 1, axis=0)
-    crosses_next, crosses_last = above != (following > 0), above != (preceding > 0)
-    to_next = np.divide(values, values - following, out=np.zeros_like(values), where=crosses_next)
-    to_last = np.divide(values, values - preceding, out=np.zeros_like(values), where=crosses_last)
-    sides = np.array([width, np.full_like(width, height)] * 2)
+    sides = [width, height] * 2
 
-    # A corner unlike both its neighbours is cut off by a triangle. At a saddle, the middle decides which two are.
-    count = above.sum(axis=0)
-    bulk = np.where(count == 2, values.sum(axis=0) > 0, count > 2)
-    lone = crosses_next & crosses_last & (above != bulk)
-    sign = lone * np.where(bulk, -1, 1)
-    share = lone.any(axis=0) * bulk + np.sum(sign * to_next * to_last, axis=0) / 2
-    length = np.sum(lone * np.hypot(to_next * sides, to_last * np.roll(sides, 1, axis=0)), axis=0)
+    def crossing(start: int, end: int) -> Array:
+        return values[start] / (values[start] - values[end % 4])
 
-    # Otherwise one side is above, and the contour runs across to make a trapezium.
-    base = above & ~crosses_next & crosses_last & (count == 2)
-    far = np.roll(to_next, -1, axis=0)
-    share += np.sum(base * (to_last + far), axis=0) / 2
-    length += np.sum(base * np.hypot(sides, (to_last - far) * np.roll(sides, 1, axis=0)), axis=0)
-    return share, length, sign.sum(axis=0) / 4
+    def cut_off(corner: int) -> tuple[Array, Array]:
+        onward, back = crossing(corner, corner + 1), crossing(corner, corner - 1)
+        return onward * back / 2, np.sqrt((onward * sides[corner]) ** 2 + (back * sides[corner - 1]) ** 2)
+
+    if sum(above) != 2:
+        island = sum(above) == 1
+        share, length = cut_off(above.index(island))
+        return share if island else 1 - share, length, np.array(0.25 if island else -0.25)
+    if above[0] != above[2]:
+        # One side is above, and the contour runs across to make a trapezium.
+        base = next(corner for corner in range(4) if above[corner] and not above[corner - 1])
+        near, far = crossing(base, base - 1), crossing((base + 1) % 4, base + 2)
+        return (near + far) / 2, np.sqrt(sides[base] ** 2 + ((near - far) * sides[base - 1]) ** 2), np.array(0.0)
+    # At a saddle, the middle decides which two corners are cut off.
+    joined = np.sum(values, axis=0) > 0
+    share, length = np.where(joined != above[0], np.add(cut_off(0), cut_off(2)), np.add(cut_off(1), cut_off(3)))
+    return np.where(joined, 1 - share, share), length, np.where(joined, -0.5, 0.5)
