@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from polarsky import DustSpectra, InputError, grow_dust
-from polarsky.sphere.harmonics import analyze, gaussian_beam, healpix_grid, scale, spectrum, synthesize
+from polarsky.sphere.harmonics import analyze, fade, gaussian_beam, healpix_grid, scale, spectrum, synthesize
 
 GRID = healpix_grid(512)
 MASK = np.sin(np.pi / 2 * np.clip(np.abs(np.cos(GRID.colatitude)) * 4 - 1.2, 0, 1)) ** 2
@@ -30,6 +30,11 @@ def small_scales(sky):
     alms, ell = modes(sky, 700), np.arange(701)
     envelope = synthesize(scale(alms[0], gaussian_beam(120, 700)), GRID)
     return synthesize(scale(alms, gaussian_beam(20, 700) * np.clip(ell / 100 - 1, 0, 1)), GRID) / envelope
+
+
+@pytest.fixture(scope="module")
+def control(blurred):
+    return grow_dust(blurred, 20, seed=1, nside=512, method="gaussian")
 
 
 def test_the_large_scales_are_the_inputs(blurred, grown):
@@ -60,13 +65,23 @@ def test_other_spectra_can_be_asked_for(blurred):
     assert te / np.sqrt(tt * ee) == pytest.approx(0, abs=0.08)
 
 
-def test_filaments_are_skewed_in_i_and_e_and_the_control_is_not_at_the_same_spectra(blurred, grown):
-    control = grow_dust(blurred, 20, seed=1, nside=512, method="gaussian")
+def test_filaments_are_skewed_in_i_and_e_and_the_control_is_not_at_the_same_spectra(grown, control):
     (i, e, b), gaussian = (stats.skew(small_scales(sky)[:, MASK > 0.5], axis=1) for sky in (grown, control))
     assert i > 0.4 and e > 0.2 and abs(b) < 0.08
     assert gaussian[0] < i / 2 and np.all(np.abs(gaussian[1:]) < 0.08)
     made, twin = (bands(spectrum(modes(sky, 540, MASK)), [150, 270, 540]) for sky in (grown, control))
     assert twin == pytest.approx(made, rel=0.25)
+
+
+def test_q_and_u_have_heavier_tails_than_the_controls(blurred, grown, control):
+    envelope = synthesize(modes(blurred, 80)[0], GRID)
+    kurtoses = []
+    for sky in (grown, control):
+        qu = synthesize(scale(modes(sky, 540)[1:], gaussian_beam(20, 540) * (1 - fade(100, 200, 540))), GRID, spin=2)
+        # By cells of 15 degrees, since the amplitude varies over the sky in both.
+        cells = hp.reorder(qu / envelope, r2n=True).reshape(2, 192, -1)
+        kurtoses.append(np.median(stats.kurtosis(cells, axis=2), axis=1))
+    assert np.all(kurtoses[0] > kurtoses[1] + 2)
 
 
 def test_one_seed_is_one_sky_at_every_nside_beam_and_number_of_threads(blurred, grown):
@@ -110,6 +125,7 @@ def test_polarization_alone_in_any_unit_from_any_beam():
         ({}, {"fwhm_arcmin": 1}, "3 or more"),
         ({}, {"nside": 128}, "from 450 to 4096"),
         ({}, {"method": "magic"}, "filaments, gaussian"),
+        ({}, {"device": "cuda:99"}, "cannot use the device"),
     ],
 )
 def test_a_job_that_cannot_be_done_is_refused(blurred, change, options, message):

@@ -52,3 +52,19 @@ def test_a_patch_at_the_pole_is_seeded_and_physical(blurred):
 def test_a_patch_too_large_to_be_flat_is_refused(blurred):
     with pytest.raises(InputError, match="to 30 degrees"):
         grow_dust_patch(blurred, 12, 0, 0, 60)
+
+
+def test_cropping_the_canvas_for_the_finest_octaves_keeps_the_coarser_ones(blurred):
+    wide, fine = (grow_dust_patch(blurred, fwhm, 200, 55, 4, seed=1) for fwhm in (12, 3))
+    half = len(wide.fields["I"]) // 2 - 8
+    for field, image in wide.fields.items():
+        smoothed = gaussian_filter(fine.fields[field], np.sqrt(12**2 - 3**2) / 2.355 / (3.75 / 4))
+        steps = np.arange(-half, half + 1)
+        expected = image[np.ix_(*[len(image) // 2 + steps] * 2)]
+        found = smoothed[np.ix_(*[len(smoothed) // 2 + 4 * steps] * 2)]
+        assert np.std(found - expected) < 0.1 * np.std(expected - gaussian_filter(expected, 9))
+
+
+def test_a_device_that_is_not_there_is_refused(blurred):
+    with pytest.raises(InputError, match="cannot use the device 'cuda:99'"):
+        grow_dust_patch(blurred, 12, 0, 0, 5, device="cuda:99")

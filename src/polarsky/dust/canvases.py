@@ -30,6 +30,8 @@ class Canvas(Protocol):
     def finer(self) -> Self: ...
     def draw(self, modes: Array) -> Array: ...
     def analyze(self, image: Array, lmax: int) -> Array: ...
+    def draw_polarization(self, e: Array, b: Array) -> Array: ...
+    def analyze_polarization(self, qu: Array, lmax: int) -> Array: ...
     def resize(self, modes: Array, lmax: int) -> Array: ...
     def scale(self, modes: Array, window: Array) -> Array: ...
     def spectrum(self, modes: Array) -> Array: ...
@@ -59,6 +61,12 @@ class Sphere:
 
     def analyze(self, image: Array, lmax: int) -> Array:
         return harmonics.analyze(image, self.grid, lmax)
+
+    def draw_polarization(self, e: Array, b: Array) -> Array:
+        return harmonics.synthesize(np.array([e, b]), self.grid, spin=2)
+
+    def analyze_polarization(self, qu: Array, lmax: int) -> Array:
+        return harmonics.analyze(qu, self.grid, lmax, spin=2)
 
     def random(self, power: Array, rng: np.random.Generator) -> Array:
         return harmonics.random_alm(power, rng).astype(np.complex64)
@@ -102,8 +110,13 @@ class Square:
 
     def draw_polarization(self, e: Array, b: Array) -> Array:
         """Q and U about the rows' direction, in the COSMO convention."""
-        image = self._image((e + 1j * b) * np.exp(2j * np.angle(self._waves(len(e)))).astype(np.complex64))
+        image = self._image((e + 1j * b) * _doubled_angles(len(e)))
         return np.array([image.real, image.imag])
+
+    def analyze_polarization(self, qu: Array, lmax: int) -> Array:
+        q, u = (self.analyze(image, lmax) for image in qu)
+        turn = _doubled_angles(len(q))
+        return np.array([q * turn.real + u * turn.imag, u * turn.real - q * turn.imag])
 
     def analyze(self, image: Array, lmax: int) -> Array:
         orders = self._orders(lmax)
@@ -117,13 +130,14 @@ class Square:
         return resized
 
     def scale(self, modes: Array, window: Array) -> Array:
-        return modes * np.interp(np.abs(self._waves(len(modes))), range(len(window)), window, right=0).astype(
-            np.float32
-        )
+        # The window is even, so a quarter of the modes give it all.
+        orders, folded = np.arange(len(modes) // 2 + 1), np.abs(_fft_orders(len(modes)))
+        quarter = np.interp(self._step * np.hypot(orders, orders[:, None]), range(len(window)), window, right=0)
+        return modes * quarter.astype(np.float32)[folded][:, folded]
 
     def spectrum(self, modes: Array) -> Array:
         """By l, to a step beyond the last full ring of modes."""
-        rings = np.rint(np.abs(self._waves(len(modes))) / self._step).astype(int).ravel()
+        rings = np.rint(np.abs(_waves(len(modes)))).astype(int).ravel()
         power = np.bincount(rings, np.abs(modes.ravel()) ** 2) / np.bincount(rings) * (2 * np.pi / self._step) ** 2
         return np.interp(np.arange((len(modes) // 2 + 1) * self._step) / self._step, range(len(power)), power)
 
@@ -138,9 +152,6 @@ class Square:
     def _orders(self, lmax: int) -> Array:
         return _fft_orders(2 * int(lmax / self._step) + 1)
 
-    def _waves(self, count: int) -> Array:
-        return self._step * (_fft_orders(count)[:, None] + 1j * _fft_orders(count))
-
     def _image(self, modes: Array) -> Array:
         padded = np.zeros((self.size, self.size), np.complex64)
         padded[np.ix_(*[_fft_orders(len(modes))] * 2)] = modes
@@ -151,7 +162,19 @@ def _fft_orders(count: int) -> Array:
     return np.rint(fft.fftfreq(count) * count).astype(int)
 
 
+def _waves(count: int) -> Array:
+    return _fft_orders(count)[:, None] + 1j * _fft_orders(count)
+
+
+def _doubled_angles(count: int) -> Array:
+    squares = _waves(count).astype(np.complex64) ** 2
+    squares[0, 0] = 1
+    return squares / np.abs(squares)
+
+
 @torch.no_grad()
 def _grow_image(generator: OctaveGenerator, known: torch.Tensor, top: float, rng: np.random.Generator) -> list[Array]:
+    """The noise is drawn by NumPy, so that a seed is one sky on every device."""
+    device = next(generator.parameters()).device
     noise = torch.from_numpy(rng.standard_normal((1, 2, *known.shape), np.float32))
-    return [part[0].numpy() for part in generator(known[None], noise, octave_number(top))]
+    return [part[0].cpu().numpy() for part in generator(known[None].to(device), noise.to(device), octave_number(top))]

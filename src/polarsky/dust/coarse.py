@@ -88,7 +88,7 @@ def read_coarse(sky: SkyMap, spectra: DustSpectra) -> CoarseDust:
     log_intensity = deblurred_log(intensity / level, fwhm, top)
     polarization = scale(resize(eb, lmax), known_window(ell, top) / gaussian_beam(fwhm, lmax) / level)
 
-    band = 1 - fade(0.2 * top, 0.5 * top, lmax)
+    band = 1 - fade(0.15 * top, 0.35 * top, lmax)
     qu, sharp = synthesize(scale(polarization, band), grid, spin=2), np.exp(synthesize(log_intensity, grid))
     reach_arcmin = ENVELOPE_BEAMS * fwhm
     # Polarized structure sits where the intensity's does, and has the input's power over a few times that scale.

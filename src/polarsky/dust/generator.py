@@ -21,6 +21,9 @@ _CONTEXT, _PREDICTOR_WIDTH = 9, 12
 # No octave moves the log by more than this, or a bright source would run away from one to the next.
 _LARGEST_STEP = 1.0
 _TEMPERING, _GAINS = 0.19, (0.98, 1.07, 1.14, 1.03)
+_LAST_OBSERVED_OCTAVE = 3
+# Heights are in the log, above a blur of this many pixels.
+_LIFT, _LIFTED_HEIGHTS, _PEAK_SURROUNDINGS = 0.45, (0.35, 0.9), 5.0
 
 
 class OctaveGenerator(nn.Module):
@@ -72,6 +75,8 @@ class OctaveGenerator(nn.Module):
         knots, window = (array.to(known.device) for array in _band(*known.shape[-2:], open_ended))
         random = filtered(raw, window * torch.exp(knots @ (nearness @ self.octave_spectra)))
         predicted = (nearness @ self.octave_trust) * _in_octave(amplitude * expected)
+        if not self.training and _beyond_data(octave):
+            random = random + _beyond_data(octave) * _lifted_peaks(known, predicted + random)
         # Structure in the log adds light. Taking that off keeps the flux that the coarser octaves fixed.
         detail = predicted + random
         return predicted - blurred(torch.expm1(detail) - detail, 4.0).clamp(min=0).log1p(), random
@@ -86,13 +91,26 @@ class OctaveGenerator(nn.Module):
         return self.predictor(torch.stack(context, dim=-1).permute(0, 3, 1, 2))[:, 0]
 
 
+def _beyond_data(octave: float) -> float:
+    """From 0 for an octave that the training map shows, to 1 for one that only scale invariance speaks for."""
+    return float(np.clip(octave - _LAST_OBSERVED_OCTAVE, 0, 1))
+
+
 def _tempered(raw: Tensor, octave: float) -> Tensor:
     """Even out the local power a little, and give back what that takes.
 
     Training imitates point sources with patchy power, which on a whole sky leaves the calm parts too calm.
     """
     near, far = (blurred(raw**2, deviation).clamp(min=1e-8) for deviation in (3.0, 14.0))
-    return raw * (far / near).clamp(max=3) ** _TEMPERING * float(np.interp(octave, range(len(_GAINS)), _GAINS))
+    strength = _TEMPERING * (1 - _beyond_data(octave))
+    return raw * (far / near).clamp(max=3) ** strength * float(np.interp(octave, range(len(_GAINS)), _GAINS))
+
+
+def _lifted_peaks(known: Tensor, detail: Tensor) -> Tensor:
+    """Beyond the data the contrast is lower, and so the peaks stand out less than scale invariance asks."""
+    periodic = known - edge_mismatch(known)
+    height = periodic + detail - blurred(periodic, _PEAK_SURROUNDINGS)
+    return _in_octave(_LIFT * (height.clamp(*_LIFTED_HEIGHTS) - _LIFTED_HEIGHTS[0]))
 
 
 def _in_octave(images: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Statistics of a 12' sky, given as the coefficients of I, or of I, E and B."""
+"""Statistics of a 12' sky, given as the coefficients of I, or of I, E and B. `fields` is "I", "QU" or "IQU"."""
 
 import numpy as np
 
@@ -28,26 +28,29 @@ THRESHOLDS = np.linspace(-4, 4, 25)
 _TO_COARSE = gaussian_beam(np.sqrt(80**2 - 12**2), LMAX)
 
 
-def relative_patches(modes: Array, tiles: list[Tile]) -> dict[str, Array]:
+def relative_patches(modes: Array, fields: str, tiles: list[Tile]) -> dict[str, Array]:
     """I over its 80' blur, and what that blur takes from Q and U over the same."""
     grid = gauss_grid(3072)
     envelope = _envelope(modes, grid)
-    ratio = synthesize(modes[0], grid) / envelope
-    patches = {"I": np.array([tile.cut(ratio, grid) for tile in tiles])}
-    if len(modes) > 1:
+    patches = {}
+    if "I" in fields:
+        ratio = synthesize(modes[0], grid) / envelope
+        patches["I"] = np.array([tile.cut(ratio, grid) for tile in tiles])
+    if "Q" in fields:
         qu = synthesize(scale(modes[1:], 1 - _TO_COARSE), grid, spin=2) / envelope
         patches["Q"], patches["U"] = np.array([tile.cut_polarization(qu, grid) for tile in tiles]).swapaxes(0, 1)
     return patches
 
 
-def band_passed_functionals(modes: Array, mask: Array) -> dict[str, Array]:
+def band_passed_functionals(modes: Array, fields: str, mask: Array) -> dict[str, Array]:
     """Of each field within BAND_PASS, over the 80' intensity and scaled to unit variance on the mask."""
     low, high = BAND_PASS
     grid, window = gauss_grid(1536), (1 - fade(0.7 * low, 1.3 * low, high)) * fade(0.6 * high, high, high)
     band = scale(resize(modes, high), window)
-    maps = [synthesize(band[0], grid), *(synthesize(band[1:], grid, spin=2) if len(modes) > 1 else ())]
+    maps = [synthesize(band[0], grid)] if "I" in fields else []
+    maps.extend(synthesize(band[1:], grid, spin=2) if "Q" in fields else ())
     weights, envelope, curves = _redrawn(mask, grid), _envelope(modes, grid), {}
-    for field, sky in zip("IQU", maps, strict=False):
+    for field, sky in zip(fields, maps, strict=True):
         sky /= envelope
         sky -= np.average(sky, weights=weights * grid.area)
         deviation = np.sqrt(np.average(sky**2, weights=weights * grid.area))

@@ -5,7 +5,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import torch
+
+from polarsky.dust.generator import OctaveGenerator
 from polarsky.learning.archive import read_archive, write_archive
+from polarsky.learning.training import import_weights
 from polarsky.sphere.harmonics import Array
 
 SHIPPED = Path(__file__).parents[1] / "data" / "dust.safetensors"
@@ -17,6 +21,12 @@ class DustModel:
     weights: dict[str, Array]
     about: dict[str, Any]
     """How it was made."""
+
+    def generator(self, device: str = "cpu") -> OctaveGenerator:
+        with torch.random.fork_rng(devices=[]):
+            generator = OctaveGenerator()
+        import_weights(generator, self.weights)
+        return generator.to(device).eval()
 
 
 def save_dust_model(model: DustModel, path: Path, overwrite: bool = False) -> None:

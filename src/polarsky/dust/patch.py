@@ -9,17 +9,17 @@ from astropy.io import fits
 from scipy import fft
 
 from polarsky.dust.canvases import Square
-from polarsky.dust.cascade import grow_small_scales, octave_count
-from polarsky.dust.coarse import CoarseDust
-from polarsky.dust.model import DustModel
+from polarsky.dust.cascade import Growth, grow_small_scales
 from polarsky.dust.octaves import octave_pixel
 from polarsky.dust.physical import make_physical
 from polarsky.files import staged
 from polarsky.sphere.harmonics import Array, gauss_grid, gaussian_beam, scale, synthesize
 from polarsky.sphere.tiles import Tile
 
-# In the input's pixels: a rim where the patch is faded to make it periodic, and a gap between that and what is kept.
-_RIM, _GAP = 4, 4
+# In a first canvas's pixels: a rim where it is faded to make it periodic, and a gap between that and what is kept.
+_RIM, _GAP, _LATER_GAP = 4, 4, 12
+# After this many octaves, the canvas is cropped.
+_FIRST_RUN = 4
 _AXES = {"galactic": ("GLON", "GLAT"), "equatorial": ("RA--", "DEC-"), "ecliptic": ("ELON", "ELAT")}
 
 
@@ -57,43 +57,64 @@ class FlatPatch:
 class PatchGrower:
     """Draws the coarse sky once, for any number of patches."""
 
-    def __init__(self, coarse: CoarseDust, fwhm_arcmin: float, method: str, model: DustModel) -> None:
-        self._coarse, self._fwhm, self._method, self._model = coarse, fwhm_arcmin, method, model
+    def __init__(self, growth: Growth) -> None:
+        self._growth, coarse = growth, growth.coarse
         self._grid = grid = gauss_grid(3 * int(coarse.top))
         self._log_intensity, self._log_amplitude = synthesize(
             np.array([coarse.log_intensity, coarse.log_amplitude]), grid
         )
-        self._qu = synthesize(scale(coarse.polarization, gaussian_beam(fwhm_arcmin, int(coarse.top))), grid, spin=2)
+        beam = gaussian_beam(growth.fwhm_arcmin, int(coarse.top))
+        self._qu = synthesize(scale(coarse.polarization, beam), grid, spin=2)
 
     def grow(self, colatitude: float, longitude: float, side: float, seed: int) -> FlatPatch:
         """Angles are in radians."""
-        coarse, grid, pixel = self._coarse, self._grid, octave_pixel(self._coarse.top)
-        size = canvas_size(side, coarse.top)
-        first, count = Square(coarse.top, size), octave_count(coarse.fwhm_arcmin, self._fwhm)
-        image = Tile(colatitude, longitude, pixel, (size, size)).cut(self._log_intensity, grid)
-        start = first.analyze(_faded_to_its_mean(image), int(coarse.top))
-        small = grow_small_scales(first, start, coarse, self._fwhm, self._method, self._model, seed)
+        growth, coarse, grid = self._growth, self._growth.coarse, self._grid
+        stages = _stages(side, coarse.top, growth.count)
+        # A pixel of the first canvas, and so of every later one, lies on the patch's centre.
+        size, centre = stages[0][0].size, stages[0][0].size // 2
+        view = Tile(colatitude, longitude, octave_pixel(coarse.top), (2 * centre + 1,) * 2)
+        logs, qu = [view.cut(self._log_intensity, grid)] * 3, np.zeros((2, size, size), np.float32)
+        for first, octaves in stages:
+            start, known, shown, *coarser_qu = (_central_modes(image, first) for image in (*logs, *qu))
+            small = grow_small_scales(growth, first, start, known, shown, octaves, seed)
+            last = Square(first.top * 2 ** len(octaves), first.size * 2 ** len(octaves))
+            beam = gaussian_beam(growth.fwhm_arcmin, growth.lmax)
+            qu = last.draw_polarization(last.scale(small.e, beam), last.scale(small.b, beam))
+            qu += [last.draw(modes) for modes in coarser_qu]
+            logs = [last.draw(start), small.log_filaments, small.log_intensity]
 
-        last, beam = Square(coarse.top * 2**count, size * 2**count), gaussian_beam(self._fwhm, small.lmax)
-        half, centre = round(side / pixel * 2**count / 2), (size - 1) * 2**count // 2
-        tile, kept = (
-            Tile(colatitude, longitude, pixel / 2**count, (2 * half + 1,) * 2),
-            slice(centre - half, centre + half + 1),
-        )
-        qu = last.draw_polarization(last.scale(small.e, beam), last.scale(small.b, beam))[:, kept, kept]
-        qu = qu * np.exp(tile.cut(self._log_amplitude, grid)) + tile.cut_polarization(self._qu, grid)
+        half, centre = round(side / octave_pixel(last.top) / 2), last.size // 2
+        tile = Tile(colatitude, longitude, octave_pixel(last.top), (2 * half + 1,) * 2)
+        kept = slice(centre - half, centre + half + 1)
+        qu = qu[:, kept, kept] * np.exp(tile.cut(self._log_amplitude, grid)) + tile.cut_polarization(self._qu, grid)
         fields = {"Q": qu[0], "U": qu[1]}
         if "I" in coarse.source.fields:
-            intensity = last.draw(last.scale(last.analyze(small.intensity, small.lmax), beam))
+            intensity = last.draw(last.scale(last.analyze(np.exp(small.log_intensity), growth.lmax), beam))
             fields = {"I": intensity[kept, kept].copy(), **fields}
             make_physical(fields, tile.cut(self._log_intensity, grid))
         scaled = {name: coarse.level * image for name, image in fields.items()}
-        return FlatPatch(scaled, tile, self._fwhm, coarse.source.unit, coarse.source.frame)
+        return FlatPatch(scaled, tile, growth.fwhm_arcmin, coarse.source.unit, coarse.source.frame)
 
 
-def canvas_size(side: float, top: float) -> int:
-    """How many of the input's pixels a patch is grown on, along each side."""
-    return fft.next_fast_len(int(np.ceil(side / octave_pixel(top))) + 2 * (_RIM + _GAP), real=True)
+def largest_canvas(side: float, top: float, count: int) -> int:
+    """The most pixels that a patch is grown on."""
+    return max(first.size * 2 ** len(octaves) for first, octaves in _stages(side, top, count)) ** 2
+
+
+def _stages(side: float, top: float, count: int) -> list[tuple[Square, range]]:
+    """The canvas that each run of octaves starts on. The input's margins would be a waste for the finest ones."""
+    stages = []
+    for octaves, gap in ((range(count)[:_FIRST_RUN], _GAP), (range(count)[_FIRST_RUN:], _LATER_GAP)):
+        if octaves:
+            first_top = top * 2 ** octaves[0]
+            half = int(np.ceil(side / octave_pixel(first_top) / 2)) + _RIM + gap
+            stages.append((Square(first_top, 2 * fft.next_fast_len(half, real=True)), octaves))
+    return stages
+
+
+def _central_modes(image: Array, canvas: Square) -> Array:
+    first = len(image) // 2 - canvas.size // 2
+    return canvas.analyze(_faded_to_its_mean(image[first:, first:][: canvas.size, : canvas.size]), int(canvas.top))
 
 
 def _faded_to_its_mean(image: Array) -> Array:

@@ -86,9 +86,8 @@ class Panel:
 
         The squares of the fades sum to one over a mosaic, so independent images keep their power.
         """
-        theta, width = grid.rings["theta"], grid.shape[1]
+        theta, east = grid.rings["theta"], columns_east_of(self.longitude, grid)
         rows = slice(*np.searchsorted(theta, [self.north - self.overlap, self.south + self.overlap]))
-        east = ((np.arange(width) + 0.5) * 2 * np.pi / width - self.longitude + np.pi) % (2 * np.pi) - np.pi
         columns = np.flatnonzero(np.abs(east) <= self.half_width + self._east_overlap)
         colatitude, east = theta[rows, None], east[columns]
         values = map_coordinates(image, tile.position(colatitude, east), order=3, mode="mirror")
@@ -113,6 +112,12 @@ def mosaic(side: float, overlap: float, rng: np.random.Generator) -> list[Panel]
         longitudes = 2 * np.pi * (np.arange(across) + rng.random()) / across
         panels += [Panel(north, south, longitude, np.pi / across, overlap) for longitude in longitudes]
     return panels
+
+
+def columns_east_of(longitude: float, grid: Grid) -> Array:
+    """How far east each column of a Gauss grid lies, from -pi to pi."""
+    width = grid.shape[1]
+    return ((np.arange(width) + 0.5) * 2 * np.pi / width - longitude + np.pi) % (2 * np.pi) - np.pi
 
 
 def _fade(inside: Array) -> Array:

@@ -7,19 +7,19 @@ import numpy as np
 import psutil
 
 from polarsky.choices import DUST_METHODS
-from polarsky.dust.cascade import octave_count
+from polarsky.dust.cascade import Growth, octave_count
 from polarsky.dust.coarse import check_coarse, read_coarse
-from polarsky.dust.forse.full_sky import BEAMS, grow_modes
-from polarsky.dust.forse.model import ForseModel, load_forse
+from polarsky.dust.forse.full_sky import BEAMS, grow_polarization
+from polarsky.dust.forse.model import load_forse
 from polarsky.dust.full_sky import grow_full_sky
 from polarsky.dust.model import load_dust_model
 from polarsky.dust.octaves import trusted_top
-from polarsky.dust.patch import FlatPatch, PatchGrower, canvas_size
+from polarsky.dust.patch import FlatPatch, PatchGrower, largest_canvas
 from polarsky.dust.spectra import DustSpectra
 from polarsky.dust.threads import thread_count
 from polarsky.errors import InputError
+from polarsky.learning.training import check_device
 from polarsky.sphere.fits import LARGEST_NSIDE
-from polarsky.sphere.harmonics import healpix_grid, synthesize
 from polarsky.sphere.maps import SkyMap
 from polarsky.workflows.dust_sources import coarse_source
 
@@ -40,28 +40,31 @@ def grow_dust(
     spectra: DustSpectra = DustSpectra(),  # noqa: B008
     weights: str | Path | None = None,
     deterministic: bool = False,
+    device: str = "cpu",
 ) -> SkyMap:
     """A full sky in the input's unit and frame, with a Gaussian beam and no pixel window.
 
     `source` is a map or a FITS file of I/Q/U or Q/U, "galaxy" for the built-in one, or a PySM preset such as "d1".
     The method "forse" makes Q and U only, and `deterministic` picks its models that take no noise.
+    The networks run on the PyTorch `device`, and all else on the CPU.
     """
     nside = output_nside(fwhm_arcmin, nside)
-    if deterministic and method != "forse":
-        raise InputError(f"{method} has no deterministic model; give the method forse, or fix the seed")
-    model = load_forse(weights) if method == "forse" else load_dust_model(weights)
+    check_device(device)
     sky = coarse_source(source, input_fwhm_arcmin, seed)
     input_fwhm = _check_job(sky, fwhm_arcmin, method)
     canvas_pixels = 2 * (trusted_top(input_fwhm) * 2 ** octave_count(input_fwhm, fwhm_arcmin)) ** 2
     _check_memory(max(_CANVAS_BYTES[method] * canvas_pixels, _RESULT_BYTES * 12 * nside**2 + 12 * canvas_pixels))
     if method == "forse":
+        if fwhm_arcmin not in BEAMS:
+            raise InputError(f"the output beam is {fwhm_arcmin:g} arcmin; forse makes 12 or 3, and the default any")
         _check_memory(_CANVAS_BYTES[method] * canvas_pixels + thread_count() * _FORSE_THREAD_BYTES / fwhm_arcmin**2)
-    coarse = read_coarse(sky, spectra)
-    if isinstance(model, ForseModel):
-        modes = coarse.level * grow_modes(coarse, fwhm_arcmin, model, None if deterministic else seed)
-        fields = dict(zip("QU", synthesize(modes, healpix_grid(nside), spin=2), strict=True))
+        forse, noise_seed = load_forse(weights), None if deterministic else seed
+        fields = grow_polarization(read_coarse(sky, spectra), fwhm_arcmin, nside, forse, noise_seed, device)
+    elif deterministic:
+        raise InputError(f"{method} has no deterministic model; give the method forse, or fix the seed")
     else:
-        fields = grow_full_sky(coarse, fwhm_arcmin, nside, method, model, seed)
+        generator = load_dust_model(weights).generator(device)
+        fields = grow_full_sky(Growth(read_coarse(sky, spectra), fwhm_arcmin, method, generator), nside, seed)
     return replace(sky, fields=fields, nested=False, fwhm_arcmin=fwhm_arcmin, name=f"dust grown from {sky.name}")
 
 
@@ -77,6 +80,7 @@ def grow_dust_patch(
     input_fwhm_arcmin: float | None = None,
     spectra: DustSpectra = DustSpectra(),  # noqa: B008
     weights: str | Path | None = None,
+    device: str = "cpu",
 ) -> FlatPatch:
     """A square about a point, all in degrees. It is a draw of its own, and not a cut from this seed's full sky."""
     if not (np.isfinite(longitude) and abs(latitude) <= 90 and 0.5 <= side <= LARGEST_PATCH_DEGREES):
@@ -86,11 +90,12 @@ def grow_dust_patch(
         )
     if method == "forse":
         raise InputError("forse makes only full skies; drop the patch, or use the default method")
-    model, sky = load_dust_model(weights), coarse_source(source, input_fwhm_arcmin, seed)
+    check_device(device)
+    generator, sky = load_dust_model(weights).generator(device), coarse_source(source, input_fwhm_arcmin, seed)
     input_fwhm = _check_job(sky, fwhm_arcmin, method)
-    pixels = canvas_size(np.radians(side), trusted_top(input_fwhm)) * 2 ** octave_count(input_fwhm, fwhm_arcmin)
-    _check_memory(_PATCH_BYTES * pixels**2)
-    grower = PatchGrower(read_coarse(sky, spectra), fwhm_arcmin, method, model)
+    pixels = largest_canvas(np.radians(side), trusted_top(input_fwhm), octave_count(input_fwhm, fwhm_arcmin))
+    _check_memory(_PATCH_BYTES * pixels)
+    grower = PatchGrower(Growth(read_coarse(sky, spectra), fwhm_arcmin, method, generator))
     return grower.grow(np.radians(90 - latitude), np.radians(longitude % 360), np.radians(side), seed)
 
 
@@ -122,8 +127,6 @@ def _check_job(sky: SkyMap, fwhm_arcmin: float, method: str) -> float:
     if method not in DUST_METHODS:
         raise InputError(f"the method is {method!r}; give {', '.join(DUST_METHODS)}")
     _check_beam(fwhm_arcmin)
-    if method == "forse" and fwhm_arcmin not in BEAMS:
-        raise InputError(f"the output beam is {fwhm_arcmin:g} arcmin; forse makes 12 or 3, and the default method any")
     if fwhm_arcmin >= (input_fwhm := check_coarse(sky)):
         raise InputError(
             f"{sky.name}: its beam of {input_fwhm:g} arcmin is no wider than the {fwhm_arcmin:g} asked for; "

@@ -88,7 +88,7 @@ def target_patches(reference: ReferenceSky, seed: int) -> Array:
     """I(12') / I(80'), away from the plane."""
     least = np.sin(np.radians(_LEAST_LATITUDE))
     tiles = random_tiles(reference, _TARGETS, PIXEL, SIDE, stream(seed, "targets"), lambda height: abs(height) > least)
-    return measures.relative_patches(reference.through_beam(12, measures.LMAX)[None], tiles)["I"]
+    return measures.relative_patches(reference.through_beam(12, measures.LMAX)[None], "I", tiles)["I"]
 
 
 class _Trainer:

@@ -9,13 +9,14 @@ from scipy.ndimage import gaussian_filter, map_coordinates
 from tqdm import tqdm
 
 from polarsky.dust import measures
-from polarsky.dust.coarse import CoarseDust, read_coarse
+from polarsky.dust.cascade import Growth
+from polarsky.dust.coarse import read_coarse
 from polarsky.dust.forse.cascade import INPUT_RANGE, cut_large_scales, sub_patches
 from polarsky.dust.forse.full_sky import grow_modes
 from polarsky.dust.forse.model import generate, load_forse
 from polarsky.dust.forse.patches import PIXEL, SIDE
 from polarsky.dust.full_sky import grow_full_sky
-from polarsky.dust.model import DustModel, load_dust_model
+from polarsky.dust.model import load_dust_model
 from polarsky.dust.patch import FlatPatch, PatchGrower
 from polarsky.dust.reference import ReferenceSky, check_galactic, random_tiles
 from polarsky.dust.spectra import DustSpectra
@@ -80,7 +81,7 @@ def validate_dust(
         raise InputError(
             f"{patches} patches and {realisations} realisations were asked for; give from 4 to 1000 of each"
         )
-    model, sky = load_dust_model(weights), coarse_source(source, input_fwhm_arcmin, seed)
+    generator, sky = load_dust_model(weights).generator(), coarse_source(source, input_fwhm_arcmin, seed)
     if "I" not in sky.fields:
         raise InputError(f"{sky.name}: has no intensity, which validation needs; give a map of I, Q and U")
     check_galactic(sky)
@@ -103,13 +104,12 @@ def validate_dust(
 
     skies = {"real": reference.through_beam(12, measures.LMAX)[None]} if reference else {}
     for method in _METHODS:
-        skies[method] = _grown_modes(coarse, method, model, seed)
+        growth = Growth(coarse, 12, method, generator)
+        skies[method] = _grown_modes(growth, seed)
         found.spectra[method] = measures.spectra_by_sky_fraction(skies[method])
-        fine = _grown_patches(PatchGrower(coarse, 3, method, model), tiles, 6, seed, f"{method} at 3'")
+        fine = _grown_patches(PatchGrower(replace(growth, fwhm_arcmin=3)), tiles, 6, seed, f"{method} at 3'")
         record(("I3", method), np.array([_fine_ratio(patch) for patch in fine]))
-        alike = _grown_patches(
-            PatchGrower(coarse, 12, method, model), tiles[:1] * realisations, 20, seed, "realisations"
-        )
+        alike = _grown_patches(PatchGrower(growth), tiles[:1] * realisations, 20, seed, "realisations")
         found.correlations[method] = np.corrcoef(np.transpose([measures.patch_band_powers(patch) for patch in alike]))
     if with_forse:
         # It borrows an intensity, for the masks and for the envelope that Q and U are divided by.
@@ -117,12 +117,12 @@ def validate_dust(
         skies["forse"] = np.concatenate([skies["filaments"][:1], eb])
         found.spectra["forse"] = measures.spectra_by_sky_fraction(skies["forse"]) * [[np.nan], [1], [1], [np.nan]]
     for name, modes in tqdm(skies.items(), "functionals"):
-        for field, images in measures.relative_patches(modes, tiles).items():
+        fields = {"real": "I", "forse": "QU"}.get(name, "IQU")
+        for field, images in measures.relative_patches(modes, fields, tiles).items():
             record((field, name), images)
-        for field, curves in measures.band_passed_functionals(modes, weight).items():
+        for field, curves in measures.band_passed_functionals(modes, fields, weight).items():
             found.sphere_functionals[field, name] = curves
     if with_forse:
-        del found.sphere_functionals["I", "forse"]
         rng = stream(seed, "forse patches")
         first, second = (forse.generator(True, beam, "Q") for beam in (12, 3))
         record(("I", "forse"), generate(first, np.array([patch.image for patch in large]), rng))
@@ -134,8 +134,8 @@ def _at_mid_latitude(height: float) -> float:
     return float(_HEIGHTS[0] < abs(height) < _HEIGHTS[1])
 
 
-def _grown_modes(coarse: CoarseDust, method: str, model: DustModel, seed: int) -> Array:
-    i, q, u = grow_full_sky(coarse, 12, _NSIDE, method, model, seed).values()
+def _grown_modes(growth: Growth, seed: int) -> Array:
+    i, q, u = grow_full_sky(growth, _NSIDE, seed).values()
     grid = healpix_grid(_NSIDE)
     return np.array([analyze(i, grid, measures.LMAX), *analyze(np.array([q, u]), grid, measures.LMAX, spin=2)])
 

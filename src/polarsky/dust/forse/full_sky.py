@@ -12,7 +12,17 @@ from polarsky.dust.forse.scaling import b_mode_tuning
 from polarsky.dust.octaves import trusted_top
 from polarsky.dust.threads import on_threads
 from polarsky.seeds import stream
-from polarsky.sphere.harmonics import Array, analyze, fade, gauss_grid, gaussian_beam, resize, scale
+from polarsky.sphere.harmonics import (
+    Array,
+    analyze,
+    fade,
+    gauss_grid,
+    gaussian_beam,
+    healpix_grid,
+    resize,
+    scale,
+    synthesize,
+)
 
 BEAMS = (12, 3)
 
@@ -21,11 +31,23 @@ def forse_lmax(fwhm_arcmin: float) -> int:
     return int(2 * trusted_top(fwhm_arcmin))
 
 
-def grow_modes(coarse: CoarseDust, fwhm_arcmin: float, model: ForseModel, seed: int | None) -> Array:
+def grow_polarization(
+    coarse: CoarseDust, fwhm_arcmin: float, nside: int, model: ForseModel, seed: int | None, device: str
+) -> dict[str, Array]:
+    """Q and U in RING order and the input's unit."""
+    modes = coarse.level * grow_modes(coarse, fwhm_arcmin, model, seed, device)
+    return dict(zip("QU", synthesize(modes, healpix_grid(nside), spin=2), strict=True))
+
+
+def grow_modes(
+    coarse: CoarseDust, fwhm_arcmin: float, model: ForseModel, seed: int | None, device: str = "cpu"
+) -> Array:
     """E and B through the beam, in units of `coarse.level`. No seed picks the deterministic models."""
     tiles, lmax = sky_tiles(), forse_lmax(fwhm_arcmin)
     large, grid = cut_large_scales(coarse, tiles), gauss_grid(fft.next_fast_len(lmax + 1, real=True))
-    generators = {(beam, field): model.generator(seed is not None, beam, field) for beam in BEAMS for field in "QU"}
+    generators = {
+        (beam, field): model.generator(seed is not None, beam, field, device) for beam in BEAMS for field in "QU"
+    }
 
     def grow_patch(index: int) -> tuple[tuple[Array, Array], Array]:
         images = []

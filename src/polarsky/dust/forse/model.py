@@ -26,12 +26,12 @@ class ForseModel:
     about: dict[str, Any]
     """How it was made, with the generators' "width"."""
 
-    def generator(self, stochastic: bool, fwhm_arcmin: int, field: str) -> Generator:
+    def generator(self, stochastic: bool, fwhm_arcmin: int, field: str, device: str = "cpu") -> Generator:
         name = NAMES[stochastic, fwhm_arcmin]
         with torch.random.fork_rng(devices=[]):
             generator = Generator(self.about["width"])
         import_weights(generator, section(f"{name}.{field}", self.weights) or section(f"{name}.QU", self.weights))
-        return generator.eval()
+        return generator.to(device).eval()
 
 
 @torch.no_grad()

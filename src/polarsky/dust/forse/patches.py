@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import gaussian_filter, map_coordinates
 
 from polarsky.sphere.harmonics import Array, Grid
-from polarsky.sphere.tiles import Tile
+from polarsky.sphere.tiles import Tile, columns_east_of
 
 SIDE, PIXEL = 320, np.radians(3.75 / 60)
 ZOOM, SMOOTHING_ARCMIN = 4, 16.0
@@ -51,9 +51,8 @@ def compose(sub_patches: Array) -> Array:
 
 def tapered_on_grid(images: Array, tile: Tile, grid: Grid) -> tuple[tuple[Array, Array], Array]:
     """Where a patch lies on a Gauss grid; and there, its images under a 2-degree taper and last the taper itself."""
-    side, theta, width = images.shape[-1], grid.rings["theta"], grid.shape[1]
+    side, theta, east = images.shape[-1], grid.rings["theta"], columns_east_of(tile.longitude, grid)
     rows = np.flatnonzero(np.abs(theta - tile.colatitude) < _RADIUS)
-    east = ((np.arange(width) + 0.5) * 2 * np.pi / width - tile.longitude + np.pi) % (2 * np.pi) - np.pi
     reach = np.sin(_RADIUS) / max(np.sin(tile.colatitude), 1e-9)
     columns = np.flatnonzero(np.abs(east) <= (np.arcsin(reach) if reach < 1 else np.pi))
     fine = replace(tile, pixel=PIXEL * SIDE / side, shape=(side, side))
