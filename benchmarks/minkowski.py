@@ -11,17 +11,14 @@ import time
 
 import numpy as np
 
-from polarsky.sphere.harmonics import analyze, gauss_grid, healpix_grid, random_alm, spectrum, synthesize
+from polarsky.sphere.harmonics import healpix_grid, random_alm, spectrum, synthesize
 from polarsky.sphere.minkowski import functionals_on_sphere, gaussian_functionals
 
 THRESHOLDS = np.linspace(-4, 4, 25)
 
 
 def with_polarsky(sky, nside, lmax):
-    """The move from HEALPix to a Gauss grid is timed too."""
-    grid = gauss_grid(4 * lmax)
-    image = synthesize(analyze(sky, healpix_grid(nside), lmax), grid)
-    return functionals_on_sphere(image, grid, THRESHOLDS, np.ones(grid.shape))
+    return functionals_on_sphere(sky, healpix_grid(nside), lmax, THRESHOLDS)
 
 
 def with_pynkowski(sky, nside, lmax):

@@ -11,6 +11,9 @@ from polarsky.dust.forse.model import load_forse
 from polarsky.dust.model import load_dust_model
 from polarsky.sphere.fits import write_map
 
+# The widest input that ForSE+ takes, which makes the fewest pixels.
+INPUT_FWHM = 90
+
 
 def run(*arguments):
     return main([str(argument) for argument in arguments])
@@ -52,7 +55,8 @@ def test_simulate_puts_the_dust_into_its_bands(dust_file, tmp_path):
 
 @pytest.fixture(scope="module")
 def sharp_file(tmp_path_factory):
-    path, sky = tmp_path_factory.mktemp("sharp") / "sharp.fits", polarsky.grow_dust("galaxy", 12, seed=4, nside=1024)
+    path = tmp_path_factory.mktemp("sharp") / "sharp.fits"
+    sky = polarsky.grow_dust("galaxy", 12, seed=4, nside=1024, input_fwhm_arcmin=INPUT_FWHM)
     write_map(path, polarsky.SkyMap({"I": sky["I"]}, frame="galactic", fwhm_arcmin=12))
     return path
 
@@ -69,9 +73,8 @@ def test_training_gives_weights_that_dust_takes(sharp_file, tmp_path):
     assert 1e-3 < np.std(ours / shipped) < 1
 
 
-def test_validation_tells_filaments_from_the_control(sharp_file, tmp_path, monkeypatch):
-    monkeypatch.setattr("polarsky.dust.measures.THRESHOLDS", np.array([-1.0, 1.0]))
-    options = "--reference", sharp_file, "--patches", 4, "--realisations", 4, "--seed", 4
+def test_validation_tells_filaments_from_the_control(sharp_file, tmp_path):
+    options = "--reference", sharp_file, "--patches", 4, "--realisations", 4, "--seed", 4, "--input-fwhm", INPUT_FWHM
     assert run("validate", "dust", "galaxy", *options, "-o", tmp_path) == 0
     overlaps = json.loads((tmp_path / "validation.json").read_text())["minkowski_overlaps"]
     # The reference is this very sky, so it must be recognised.

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
-from polarsky.sphere.harmonics import gauss_grid, random_alm, spectrum, synthesize
+from polarsky.sphere.harmonics import gauss_grid, healpix_grid, random_alm, spectrum, synthesize
 from polarsky.sphere.minkowski import functionals, functionals_on_sphere, gaussian_functionals, overlap
 
 THRESHOLDS = np.linspace(-3, 3, 13)
@@ -36,8 +36,18 @@ def test_a_masked_gaussian_sky_follows_the_analytic_curves(rng):
     alm = random_alm(1.0 * (ell > 100), rng)
     variances = spectrum(alm) * (2 * ell + 1) / (4 * np.pi)
     mask = np.clip(4 * np.abs(np.cos(grid.colatitude)) - 1, 0, 1)
-    found = functionals_on_sphere(synthesize(alm, grid) / variances.sum() ** 0.5, grid, THRESHOLDS, mask)
+    found = functionals_on_sphere(synthesize(alm, grid) / variances.sum() ** 0.5, grid, 200, THRESHOLDS, mask)
     assert_close(found, gaussian_functionals(THRESHOLDS, np.average(ell * (ell + 1), weights=variances) ** 0.5), 0.05)
+
+
+def test_two_tilted_caps_on_the_sphere():
+    grid, thresholds = healpix_grid(256), np.linspace(0.2, 0.8, 7)
+    height = np.sqrt(thresholds)
+    found = 4 * np.pi * functionals_on_sphere((grid.directions @ [0.48, 0.6, 0.64]) ** 2, grid, 2, thresholds)
+    expected = np.array([4 * np.pi * (1 - height), 4 * np.pi * np.sqrt(1 - thresholds), np.full(7, 2)])
+    assert found == pytest.approx(expected, rel=0.01)
+    with pytest.raises(ValueError, match="even steps"):
+        functionals_on_sphere(grid.colatitude, grid, 2, height)
 
 
 def test_overlap_is_shared_over_joint_area():

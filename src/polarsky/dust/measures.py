@@ -45,7 +45,7 @@ def relative_patches(modes: Array, fields: str, tiles: list[Tile]) -> dict[str, 
 def band_passed_functionals(modes: Array, fields: str, mask: Array) -> dict[str, Array]:
     """Of each field within BAND_PASS, over the 80' intensity and scaled to unit variance on the mask."""
     low, high = BAND_PASS
-    grid, window = gauss_grid(1536), (1 - fade(0.7 * low, 1.3 * low, high)) * fade(0.6 * high, high, high)
+    grid, window = gauss_grid(1024), (1 - fade(0.7 * low, 1.3 * low, high)) * fade(0.6 * high, high, high)
     band = scale(resize(modes, high), window)
     maps = [synthesize(band[0], grid)] if "I" in fields else []
     maps.extend(synthesize(band[1:], grid, spin=2) if "Q" in fields else ())
@@ -54,7 +54,7 @@ def band_passed_functionals(modes: Array, fields: str, mask: Array) -> dict[str,
         sky /= envelope
         sky -= np.average(sky, weights=weights * grid.area)
         deviation = np.sqrt(np.average(sky**2, weights=weights * grid.area))
-        curves[field] = functionals_on_sphere(sky, grid, THRESHOLDS * deviation, weights)
+        curves[field] = functionals_on_sphere(sky, grid, 3 * high // 2, THRESHOLDS * deviation, weights)
     return curves
 
 

@@ -1,9 +1,12 @@
-"""Minkowski functionals of excursion sets, by marching squares with linear interpolation (Mantz et al. 2008)."""
+"""Minkowski functionals of excursion sets.
+
+Flat images take marching squares with linear interpolation (Mantz et al. 2008). The sphere takes derivatives.
+"""
 
 import numpy as np
 from scipy.special import ndtr
 
-from polarsky.sphere.harmonics import Array, Grid
+from polarsky.sphere.harmonics import Array, Grid, analyze, scale, synthesize
 
 FUNCTIONALS = ("area", "boundary length", "Euler characteristic")
 # A strip of this many pixels stays in the processor's cache.
@@ -30,13 +33,37 @@ def functionals(
     return totals / whole
 
 
-def functionals_on_sphere(sky: Array, grid: Grid, thresholds: Array, mask: Array) -> Array:
-    """The same for a map on a Gauss grid, per steradian of the mask. The grid should have four rings for each l."""
-    theta = grid.rings["theta"]
-    width = np.sin((theta[1:] + theta[:-1]) / 2)[:, None] * 2 * np.pi / grid.shape[1]
-    return functionals(
-        np.hstack([sky, sky[:, :1]]), thresholds, width, np.diff(theta).mean(), (mask[1:] + mask[:-1]) / 2
-    )
+def functionals_on_sphere(sky: Array, grid: Grid, lmax: int, thresholds: Array, mask: Array | float = 1.0) -> Array:
+    """The same per steradian of the mask, for a map on any grid with no power beyond `lmax`.
+
+    The map's derivatives are summed where it is within a quarter of a step of a threshold, so these rise evenly.
+    """
+    steps, count = np.diff(thresholds), len(thresholds)
+    if count < 2 or steps[0] <= 0 or not np.allclose(steps / steps[0], 1, atol=1e-3):
+        raise ValueError(f"the thresholds are {thresholds}; give two or more that rise in even steps")
+    # In units of a quarter of a step, so that single precision holds a map in any unit.
+    unit, ell = float(steps[0]) / 4, np.arange(lmax + 1.0)
+    heights = ((sky - float(thresholds[0])) / unit).astype(np.float32)
+    alm, squared = analyze(heights - heights.mean(), grid, lmax), ell * (ell + 1)
+    derivatives = [
+        synthesize(np.array([scale(alm, np.sqrt(factor)), np.zeros_like(alm)]), grid, spin).reshape(2, -1)
+        for spin, factor in ((1, squared), (2, squared * np.abs(squared - 2)))
+    ]
+    bulge, weights = synthesize(scale(alm, squared), grid).ravel(), (grid.area * mask).ravel()
+
+    sums = np.zeros((3, 4 * count + 1))
+    for start in range(0, grid.size, _STRIP_PIXELS):
+        strip = slice(start, start + _STRIP_PIXELS)
+        (south, east), (plus, cross) = (pair[:, strip] for pair in derivatives)
+        slope = south**2 + east**2 + 1e-20
+        turning = (bulge[strip] - (plus * (south**2 - east**2) + 2 * cross * south * east) / slope) / 2
+        bins = np.clip(heights.ravel()[strip] + 2, 0, 4 * count).astype(np.intp)
+        for total, values in zip(sums, (1.0, np.sqrt(slope), turning), strict=True):
+            total += np.bincount(bins, weights[strip] * values, len(total))
+    area = sums[0, ::-1].cumsum()[::-1][2::4]
+    length, turn = (sums[1:, 1::4] + sums[1:, 2::4]) / 2
+    # By the Gauss-Bonnet theorem, the sphere's own curvature adds the area to the boundary's turn.
+    return np.array([area, length, (turn + area) / (2 * np.pi)]) / sums[0].sum()
 
 
 def range_functionals(patches: Array, count: int = 32) -> Array:
@@ -87,7 +114,7 @@ def _strip_totals(image: Array, levels: Array, width: Array, height: float, weig
 
 def _cut_squares(values: list[Array], above: list[bool], width: Array, height: float) -> tuple[Array, Array, Array]:
     """The share above zero, the contour's length and the Euler characteristic of squares, from corners in turn."""
-    sides = [width, height] * 2
+    sides = [width, np.array(height)] * 2
 
     def crossing(start: int, end: int) -> Array:
         return values[start] / (values[start] - values[end % 4])
