@@ -91,7 +91,7 @@ class Polarizer:
 
 
 def _polarized(features: Array, log_intensity: Array) -> Array:
-    """Ridges in thin dust are the most polarized. Dense clouds are the least, as Planck finds."""
+    """Ridges in thin dust are the most polarized. Dense clouds, with their tangled fields, are the least."""
     polarized = np.empty_like(features)
     for start in range(0, len(features), _ROWS):
         rows = slice(start, start + _ROWS)

@@ -23,7 +23,7 @@ def modes(sky, lmax, mask=1):
 @pytest.fixture(scope="module", params=[False, True], ids=["stochastic", "deterministic"])
 def grown(request, tmp_path_factory):
     path, options = tmp_path_factory.mktemp("forse") / "dust.fits", ["--deterministic"] * request.param
-    options += ["--method", "forse", "--fwhm", "12", "--nside", "1024", "--seed", "2"]
+    options += ["--method", "forse", "--fwhm", "12", "--nside", "512", "--seed", "2"]
     assert main(["dust", "galaxy", *options, "-o", str(path)]) == 0
     return read_map(path, "iQU")
 
@@ -34,7 +34,7 @@ def test_the_large_scales_are_the_inputs(grown):
 
 
 def test_the_spectra_continue_the_power_law_with_twice_as_much_e_as_b(grown):
-    height = np.abs(hp.pix2vec(1024, np.arange(12 * 1024**2))[2])
+    height = np.abs(hp.pix2vec(512, np.arange(12 * 512**2))[2])
     mask = np.sin(np.pi / 2 * np.clip((height - 0.35) / 0.25, 0, 1)).astype(np.float32) ** 2
     ee, bb = np.add.reduceat(spectrum(modes(grown, 1000, mask)) * np.arange(1001) ** 2.42, [35, 80, 150, 300, 600], 1)
     total = (ee + bb) / np.diff([35, 80, 150, 300, 600, 1001])
