@@ -14,11 +14,13 @@ from pathlib import Path
 import polarsky
 
 
-def time_command(label, *arguments):
+def time_command(label, *arguments, status=0):
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "polarsky", *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    process = subprocess.Popen(
+        [sys.executable, "-m", "polarsky", *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    _, ended, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(ended) != status:
         raise SystemExit(f"{label} failed")
     print(f"| {label} | {time.perf_counter() - start:.2f} | {usage.ru_maxrss / 1e6:.1f} |", flush=True)
 
@@ -38,11 +40,47 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         time_command("`--help`", "--help")
+        time_command("An error in the arguments", "clean", "--no-such-option", status=2)
         time_command("`demo`", "demo", "-o", folder / "demo")
         for instrument, nside in (("litebird-8", 128), ("litebird", 512)):
             sky, about = folder / instrument, f"`{instrument}` at Nside {nside}"
             time_command(f"`simulate`, {about}", "simulate", "--instrument", instrument, "--nside", nside, "-o", sky)
             time_command(f"`clean`, {about}", "clean", *sky.glob("*.fits"), "--instrument", instrument, "-o", sky)
+        patch = folder / "patch"
+        time_command(
+            "`simulate`, `so-sat` on a patch at Nside 256",
+            "simulate",
+            "--instrument",
+            "so-sat",
+            "--patch",
+            0.1,
+            "--nside",
+            256,
+            "-o",
+            patch,
+        )
+        for lmax in (128, 300, 512):
+            options = (
+                "--instrument",
+                "so-sat",
+                "--hits",
+                patch / "truth/hits.fits",
+                "--lmax",
+                lmax,
+                "-o",
+                patch / str(lmax),
+            )
+            time_command(f"`clean`, that patch to l = {lmax}", "clean", *patch.glob("*.fits"), *options)
+        many = "--instrument", "litebird-8", "-o"
+        time_command("`simulate`, 20 skies", "simulate", "--count", 20, *many, folder / "skies")
+        time_command(
+            "`clean`, those 20 with no reports",
+            "clean",
+            *folder.glob("skies/sky_*"),
+            "--no-report",
+            *many,
+            folder / "many",
+        )
         dust = "dust", "galaxy", "--overwrite", "-o", folder / "dust.fits", "--fwhm"
         time_command("`dust`, a 10° patch at 3′", *dust, 3, "--patch", 30, 50, 10)
         time_command("`dust` at 12′, Nside 2048", *dust, 12)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from polarsky.inference.likelihoods import load_likelihood as load_likelihood
     from polarsky.inference.posterior import LensingPrior as LensingPrior
     from polarsky.report.clean_output import write_result as write_result
-    from polarsky.sky.instrument import Band as Band
+    from polarsky.sky.band import Band as Band
     from polarsky.sky.instrument import Instrument as Instrument
     from polarsky.sphere.fits import read_map as read_map
     from polarsky.sphere.maps import SkyMap as SkyMap
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
-    "Band": "sky.instrument",
+    "Band": "sky.band",
     "DustSpectra": "dust.spectra",
     "InputError": "errors",
     "Instrument": "sky.instrument",

@@ -4,10 +4,12 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from polarsky.errors import InputError
+
+SCRATCH_PREFIX = ".polarsky-"
 
 
 def check_writable(paths: Iterable[Path], overwrite: bool) -> None:
@@ -27,16 +29,21 @@ def check_writable(paths: Iterable[Path], overwrite: bool) -> None:
 @contextmanager
 def staged(folder: Path, overwrite: bool) -> Iterator[Path]:
     """Yield a scratch folder, whose files move into `folder` only if the block succeeds."""
-    scratch = Path(tempfile.mkdtemp(prefix=".polarsky-", dir=_nearest_existing(folder)))
+    holder = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=_nearest_existing(folder)))
     try:
+        (scratch := holder / "new").mkdir()
         yield scratch
+        if not folder.exists():  # A new folder appears whole, even if the process is killed.
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(OSError):  # Another process has just made it.
+                scratch.rename(folder)
         moves = {path: folder / path.relative_to(scratch) for path in sorted(scratch.rglob("*")) if path.is_file()}
         check_writable(moves.values(), overwrite)
         for source, target in moves.items():
             target.parent.mkdir(parents=True, exist_ok=True)
             source.replace(target)
     finally:
-        shutil.rmtree(scratch)
+        shutil.rmtree(holder)
 
 
 def check_space(path: Path, size: float) -> None:

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from polarsky.cleaning.blend import FIELD_REGRESSORS, NEEDLETS
-from polarsky.cleaning.channels import WORKING_LMAX
+from polarsky.cleaning.blend import FIELD_REGRESSORS
 from polarsky.cleaning.cleaners import automatic_mask, ilc_error, solve_ilc
 from polarsky.cleaning.features import gain_unit, network_features, network_targets
 from polarsky.cleaning.model import load_model
@@ -13,8 +12,8 @@ from polarsky.sphere.harmonics import resize, scale
 
 
 def test_the_loss_from_moments_is_the_power_of_the_real_error(sky, channels, fit, rng):
-    ilc, truth = solve_ilc(channels, fit, automatic_mask(channels)), resize(sky.cmb[1], WORKING_LMAX)
-    error, needlet = ilc_error(ilc, "linear", load_model(None)), NEEDLETS[5]
+    ilc, truth = solve_ilc(channels, fit, automatic_mask(channels)), resize(sky.cmb[1], channels.lmax)
+    error, needlet = ilc_error(ilc, "linear", "wide", load_model(None)), ilc.blend.needlets[5]
     # Changes of gain that are the same everywhere, which cells describe exactly.
     change = rng.standard_normal((FIELD_REGRESSORS, 1, 1)) * np.median(
         gain_unit(ilc.blend, error)[5], (1, 2), keepdims=True
@@ -33,7 +32,7 @@ def test_the_loss_from_moments_is_the_power_of_the_real_error(sky, channels, fit
         for scaling in (1, 0)
     )
 
-    before = needlet.split(scale(ilc.cleaned_b - truth, 1 / channels.unit_uk))
+    before = needlet.split(scale(ilc.cleaned_b - truth, 1 / ilc.blend.unit_uk))
     after = before - np.sum(
         spread(change * np.ones(CELLS.shape), needlet.grid) * needlet.split(ilc.blend.maps[:-1, 1]), 0
     )

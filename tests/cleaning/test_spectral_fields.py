@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from polarsky.cleaning.channels import WORKING_LMAX
 from polarsky.cleaning.field_solver import FIELD_LMAX, FIELDS, FieldModel
 from polarsky.cleaning.spectral_fields import choose_prior, fit_spectral_fields
 from polarsky.seeds import stream
@@ -22,14 +21,14 @@ def test_the_products_have_their_adjoint(channels, rng):
 
 
 def test_the_prediction_takes_out_most_of_the_carriers_foregrounds(sky, channels, fit):
-    foregrounds = channels.carrier[1] - scale(resize(sky.cmb[1], WORKING_LMAX), 1 / channels.unit_uk)
+    foregrounds = channels.carrier[1] - scale(resize(sky.cmb[1], channels.lmax), 1 / channels.unit_uk)
     assert spectrum(foregrounds - fit.foregrounds[-1, 1])[2:40].sum() < 0.05 * spectrum(foregrounds)[2:40].sum()
 
 
 def test_a_mode_has_no_say_in_its_own_prediction(channels, fit, rng):
-    ell = degrees(WORKING_LMAX)
-    signal = random_alm(np.outer([0, 100], np.isin(np.arange(WORKING_LMAX + 1), (2, 4, 8))), rng).astype(np.complex64)
-    louder = replace(channels, carrier=channels.carrier + signal)
+    ell = degrees(channels.lmax)
+    signal = random_alm(np.outer([0, 100], np.isin(np.arange(channels.lmax + 1), (2, 4, 8))), rng).astype(np.complex64)
+    louder = FieldModel(replace(channels, carrier=channels.carrier + signal))
     changed = fit_spectral_fields(louder, choose_prior(louder, stream(0, "fit")))
     moved = np.abs(changed.foregrounds - fit.foregrounds)[-1, 1]
     assert moved[ell % 2 == 0].max() < 1e-3

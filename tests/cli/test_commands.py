@@ -52,8 +52,8 @@ def without_unit(path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda path: path.unlink(), "no map for 100 GHz"),
-        (lambda path: shutil.copy(path, path.with_name("copy.fits")), "copy.fits are both at 100 GHz; give only one"),
+        (lambda path: [other.unlink() for other in sorted(path.parent.iterdir())[2:]], "needs 3 frequencies or more"),
+        (lambda path: shutil.copy(path, path.with_name("copy.fits")), "copy.fits are both at 100 GHz; give one"),
         (lambda path: path.write_bytes(path.read_bytes()[:900_000]), "band_100GHz.fits: truncated"),
         (lambda path: path.write_text("<html>404</html>"), "band_100GHz.fits: truncated, damaged or not FITS"),
         (without_unit, "band_100GHz.fits: has no unit; pass --unit"),

@@ -38,6 +38,20 @@ def test_a_file_gives_a_patch(dust_file, tmp_path):
     assert len(image) * header["CDELT1"] == pytest.approx(5, abs=0.2)
 
 
+def test_count_gives_a_file_for_each_seed_and_a_rerun_adds_the_missing(dust_file, tmp_path):
+    command = "dust", dust_file, "--fwhm", 12, "--patch", 10, 50, 3
+    assert run(*command, "--count", 2, "-o", tmp_path) == 0
+    made = (tmp_path / "dust_0001.fits").stat().st_mtime_ns
+    assert (
+        run(*command, "--count", 2, "--seed", 1, "-o", tmp_path)
+        == run(*command, "--seed", 2, "-o", tmp_path / "2.fits")
+        == 0
+    )
+    assert (tmp_path / "dust_0001.fits").stat().st_mtime_ns == made
+    assert (tmp_path / "dust_0002.fits").read_bytes() == (tmp_path / "2.fits").read_bytes()
+    assert run(*command, "--count", 2, "--method", "gaussian", "-o", tmp_path) == 1
+
+
 def test_a_full_disk_is_refused_before_the_work(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("shutil.disk_usage", lambda path: type("Disk", (), {"free": 1e9}))
     assert run("dust", "galaxy", "--fwhm", 3, "-o", tmp_path / "big.fits") == 1

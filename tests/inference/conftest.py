@@ -27,4 +27,4 @@ def ideal_estimate(rng):
 
 @pytest.fixture
 def no_doubt():
-    return Calibration(np.zeros(BANDS), np.zeros((2, BANDS)), 1e-12 * np.eye(BANDS), np.ones(BANDS))
+    return Calibration(np.zeros(BANDS), np.zeros((2, BANDS)), 1e-12 * np.eye(BANDS), np.ones(BANDS), np.array(0.1))

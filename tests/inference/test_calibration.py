@@ -6,7 +6,7 @@ from polarsky.inference.calibration import Trial, calibrate, fit_calibration
 
 
 def test_a_known_loss_bias_and_scatter_are_recovered(rng):
-    ones, modes, trials = np.ones(3), np.array([40.0, 400, 4000]), []
+    ones, modes, trials = np.ones(11), np.geomspace(40, 4000, 11), []
     for _ in range(3000):
         fraction, residual = rng.uniform(0.4, 0.9), rng.lognormal(3, 0.5) * ones
         cmb, loss = 2 * ones, 0.03 / fraction
@@ -15,7 +15,7 @@ def test_a_known_loss_bias_and_scatter_are_recovered(rng):
         trials.append(Trial(stated, cmb, error + loss * cmb, -loss * cmb))
     calibration = fit_calibration(trials)
     assert calibration.loss == pytest.approx(0.03)
-    assert calibration.covariance == pytest.approx(np.full((3, 3), 0.09), abs=0.012)
+    assert calibration.covariance == pytest.approx(np.full((11, 11), 0.09), abs=0.012)
     corrected = calibrate(Bandpowers(ones, ones, ones, ones, 20 * ones, modes, 0.6, None), calibration)
     assert corrected.transfer == pytest.approx(0.95)
     assert corrected.residual == pytest.approx(30, rel=0.04)

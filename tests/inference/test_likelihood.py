@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from polarsky.inference.bandpowers import measure_bandpowers, weighted_window
+from polarsky.inference.bandpowers import EDGES, measure_bandpowers, weighted_window
 from polarsky.inference.bump_likelihood import bump_likelihood
 from polarsky.inference.calibration import calibrate
 from polarsky.inference.measurement import measure
@@ -30,8 +30,8 @@ def exact_full_sky(estimate, lmax):
 @pytest.mark.parametrize("r", [0, 0.01])
 def test_the_bump_is_the_exact_likelihood_on_a_full_sky(r, ideal_estimate, no_doubt):
     estimate, grid = ideal_estimate(r), np.linspace(0, 0.03, 30)
-    stated = measure_bandpowers(estimate, weighted_window(estimate, FULL_SKY))
-    found = bump_likelihood(estimate, FULL_SKY, calibrate(stated, no_doubt), 1.0)(grid)
+    stated = measure_bandpowers(estimate, window := weighted_window(estimate, FULL_SKY))
+    found = bump_likelihood(estimate, window, calibrate(stated, no_doubt), 1.0)(grid)
     expected = exact_full_sky(estimate, 12)(grid, np.array(1.0))
     assert found - found.max() == pytest.approx(expected - expected.max(), rel=1e-3, abs=0.01)
 
@@ -39,21 +39,25 @@ def test_the_bump_is_the_exact_likelihood_on_a_full_sky(r, ideal_estimate, no_do
 @pytest.mark.parametrize("r", [0, 0.003, 0.05])
 def test_the_posterior_is_the_exact_one_on_a_full_sky(r, ideal_estimate, no_doubt):
     estimate = ideal_estimate(r)
-    found = measure(estimate, FULL_SKY, no_doubt, LensingPrior()).posterior
+    found = measure(estimate, FULL_SKY, EDGES, no_doubt, LensingPrior()).posterior
     expected = map_posterior(exact_full_sky(estimate, 128), LensingPrior())
     for ours, exact in ((found.r, expected.r), (found.a_lens, expected.a_lens)):
         assert vars(ours) == pytest.approx(vars(exact), abs=0.15 * (exact.high68 - exact.low68))
 
 
 def test_intervals_cover_on_a_cut_sky(ideal_estimate, no_doubt):
-    found = [measure(ideal_estimate(0.005), CUT_SKY, no_doubt, LensingPrior()).posterior.r for _ in range(24)]
+    found = [measure(ideal_estimate(0.005), CUT_SKY, EDGES, no_doubt, LensingPrior()).posterior.r for _ in range(24)]
     pulls = np.array([(r.best - 0.005) / (r.high68 - r.low68) * 2 for r in found])
     assert abs(pulls.mean()) < 0.6
     assert 0.6 < pulls.std() < 1.4
 
 
 def failed(estimate, calibration):
-    return {check.name for check in measure(estimate, CUT_SKY, calibration, LensingPrior()).checks if not check.passed}
+    return {
+        check.name
+        for check in measure(estimate, CUT_SKY, EDGES, calibration, LensingPrior()).checks
+        if not check.passed
+    }
 
 
 def test_each_check_catches_its_fault(ideal_estimate, no_doubt):

@@ -8,7 +8,7 @@ import pytest
 from astropy.table import Table
 
 from polarsky import write_result
-from polarsky.inference.checks import check_noise_level
+from polarsky.inference.checks import Check
 from polarsky.inference.posterior import Marginal
 from polarsky.report.clean_output import render_report
 from polarsky.report.summary import describe_r
@@ -53,8 +53,16 @@ def test_the_report_needs_no_other_file(folder):
 
 
 def test_the_report_keeps_names_as_text_and_says_what_failed(results):
-    provenance = results["nilc"].provenance | {"mask": "<script>alert(1)</script>"}
-    page = render_report(replace(results["nilc"], provenance=provenance, checks=[check_noise_level(2.0)])).decode()
+    text = "<script>alert(1)</script>"
+    provenance = results["nilc"].provenance | {"mask": text, "hits": text, "maps": [text] * 8}
+    provenance["instrument"] = provenance["instrument"] | {"name": text}
+    page = render_report(
+        replace(
+            results["nilc"],
+            provenance=provenance,
+            checks=[Check("noise_level", False, 2.0, "twice the noise", "check the depths")],
+        )
+    ).decode()
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
     assert "Not trusted" in page

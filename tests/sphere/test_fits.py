@@ -1,5 +1,6 @@
 import gzip
 import re
+from dataclasses import replace
 
 import healpy as hp
 import numpy as np
@@ -8,7 +9,7 @@ from astropy.io import fits
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polarsky import InputError, SkyMap, read_map
+from polarsky import InputError, SkyMap, clean, read_map
 from polarsky.sphere.fits import read_mask, write_map
 from polarsky.sphere.masks import mask_values
 
@@ -39,6 +40,11 @@ def test_every_layout_reads_as_the_same_map(tmp_path_factory, nested, iau, parti
 def test_columns_are_found_by_name_among_others(tmp_path):
     path = saved(tmp_path / "map.fits", IQU[[2, 0, 1]], column_names=["u", "QQ_COV", "Stokes_Q"])
     assert np.array_equal(list(read_map(path).fields.values()), IQU[1:])
+
+
+def test_either_byte_order_serves_in_memory(sky, results):
+    maps = [replace(band, fields={name: band[name].astype(">f8") for name in "QU"}) for band in sky.maps]
+    assert clean(maps, "litebird-8", method="nilc").r == results["nilc"].r
 
 
 def test_gzip(tmp_path):
@@ -79,6 +85,19 @@ def test_a_header_that_cannot_be_trusted_is_refused(tmp_path, key, value, messag
     fits.setval(saved(tmp_path / "map.fits"), key, value=value, ext=1)
     with pytest.raises(InputError, match=rf"map\.fits: .*{re.escape(message)}"):
         read_map(tmp_path / "map.fits")
+
+
+def test_wmaps_columns_unit_and_band_are_understood(tmp_path):
+    names = ["TEMPERATURE", "Q_POLARISATION", "U_POLARISATION", "N_OBS"]
+    path = saved(tmp_path / "wmap.fits", IQU[[0, 1, 2, 0]], column_names=names, extra_header=[("FREQ", "Ka-band")])
+    assert (read_map(path).frequency_ghz, read_map(path)["U"].tolist()) == (33, IQU[2].tolist())
+
+
+def test_a_mask_among_several_is_chosen_by_name(tmp_path):
+    path = saved(tmp_path / "masks.fits", IQU[:2] > 0, column_names=["GAL060", "GAL070"])
+    assert np.array_equal(read_mask(f"{path}:gal070")["MASK"], IQU[1] > 0)
+    with pytest.raises(InputError, match=r"choose one, as in masks\.fits:GAL070"):
+        read_mask(path)
 
 
 def test_unseen_pixels_of_a_mask_are_masked(tmp_path):

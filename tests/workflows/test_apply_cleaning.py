@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from polarsky import apply_cleaning, clean
-from polarsky.sky.instrument import PRESETS
 from polarsky.sky.observing import observe
+from polarsky.sky.presets import PRESETS
 
 
 def combined(first, second, factor):
@@ -17,7 +17,7 @@ def combined(first, second, factor):
 
 @pytest.fixture
 def noise(sky, rng):
-    return observe(np.zeros((8, *sky.cmb.shape)), PRESETS["litebird-8"], 128, rng)
+    return observe(np.zeros((8, *sky.cmb.shape)), PRESETS["litebird-8"], 128, rng)[0]
 
 
 @pytest.mark.parametrize("method", ["nilc", "bayes"])

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from polarsky import Band, InputError, Instrument, LensingPrior, SkyMap, clean, simulate
-from polarsky.sky.instrument import PRESETS
+from polarsky.sky.presets import PRESETS
 from polarsky.sphere.frames import rotate_alm
 from polarsky.sphere.harmonics import analyze, gaussian_beam, healpix_grid, resize, scale, synthesize
 
@@ -110,13 +110,14 @@ def test_wrong_depths_a_wrong_unit_or_a_wrong_convention_are_not_trusted(sky):
     assert not clean(flipped, "litebird-8", method="nilc").trusted
 
 
-def test_a_binary_mask_of_any_nside_serves_and_a_small_one_is_refused(sky):
+def test_a_binary_mask_of_any_nside_serves_and_a_small_one_leaves_out_the_bump(sky):
     height = np.abs(healpix_grid(32).directions[:, 2])
     result = clean(sky.maps, "litebird-8", SkyMap({"MASK": 1.0 * (height > 0.4)}), "nilc")
     assert result.spectrum.sky_fraction == pytest.approx(0.55, abs=0.05)
     assert result.r.low95 < 0.01 < result.r.high95
-    with pytest.raises(InputError, match="20% or more"):
-        clean(sky.maps, "litebird-8", SkyMap({"MASK": 1.0 * (height > 0.9)}), "nilc")
+    small = clean(sky.maps, "litebird-8", SkyMap({"MASK": 1.0 * (height > 0.9)}), "nilc")
+    assert small.spectrum.edges[0] == 30
+    assert small.r.low95 < 0.01 < small.r.high95
 
 
 def test_the_default_beats_nilc_on_real_foregrounds(pysm_data):

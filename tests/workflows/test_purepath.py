@@ -10,7 +10,7 @@ from polarsky.cleaning.purepath.model import load_purepath
 from polarsky.cleaning.purepath.whitening import check_like_training, signature
 from polarsky.cli.main import main
 from polarsky.sky.cmb import tensor_bb
-from polarsky.sky.instrument import PRESETS
+from polarsky.sky.presets import PRESETS
 from polarsky.sphere.harmonics import random_alm
 from polarsky.workflows.purepath_skies import paper_sky
 from polarsky.workflows.train_purepath import amplitude_weights, split_sets

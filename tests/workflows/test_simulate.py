@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from polarsky import Band, InputError, Instrument, simulate
-from polarsky.sphere.harmonics import gaussian_beam
+from polarsky.sphere.harmonics import analyze, gaussian_beam, healpix_grid, spectrum
 from polarsky.sphere.pixel_window import pixel_window
 from polarsky.workflows.simulate import simulate_files
 
@@ -33,8 +33,20 @@ def test_the_files_do_not_depend_on_the_number_of_workers(tmp_path):
         contents.append([path.read_bytes() for path in sorted((tmp_path / str(workers)).rglob("*.fits"))])
     assert contents[0] == contents[1]
     assert len(set(contents[0])) == 6
-    with pytest.raises(InputError, match="already exists"):
+    with pytest.raises(InputError, match="made with another"):
         simulate_files(tmp_path / "1", ONE_BAND, 3, False, 1)
+
+
+def test_splits_hits_and_a_knee_shape_the_noise():
+    band = Band(100, 40, 10, knee_ell=50, knee_slope=-2)
+    hits = np.where(healpix_grid(128).directions[:, 2] > 0, 3.0, 1.0)
+    sky = simulate(Instrument("one", (band,)), seed=3, hits=hits, splits=2)
+    null = np.array([sky.splits[0][0][name] - sky.maps[0][name] for name in "QU"])
+    assert null[:, hits == 1].var() / null[:, hits == 3].var() == pytest.approx(3, rel=0.05)
+    power = spectrum(analyze(null * np.sqrt(hits / 2), healpix_grid(128), 150, spin=2)).mean(axis=0) / band.noise_power(
+        150
+    )
+    assert [power[10:30].mean(), power[100:].mean()] == pytest.approx([1, 1], rel=0.12)
 
 
 def test_bands_of_two_skies_are_never_left_in_one_folder(sky_files):

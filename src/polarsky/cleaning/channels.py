@@ -7,10 +7,8 @@ by their noise, so that they look alike for every instrument.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
-from polarsky.errors import InputError
-from polarsky.sky.emission import modified_blackbody, power_law, rayleigh_jeans_to_cmb
+from polarsky.cleaning.laws import distinct_frequencies, fit_laws, quiet_sky
 from polarsky.sky.instrument import Instrument
 from polarsky.sphere.harmonics import (
     Array,
@@ -18,6 +16,7 @@ from polarsky.sphere.harmonics import (
     analyze,
     fade,
     gauss_grid,
+    lmax_of,
     mix,
     resize,
     scale,
@@ -25,18 +24,13 @@ from polarsky.sphere.harmonics import (
     spectrum,
     synthesize,
 )
+from polarsky.sphere.survey import Survey
 
-# The cleaners work a little beyond the multipoles that they return, to keep the edge out of the result.
-WORKING_LMAX = 143
-OUTPUT_LMAX = 128
 # Channels that the cleaners model: two for the amplitudes, three for changes of law.
 MODELLED = 5
-
-_DUST_PIVOT_GHZ, _SYNCHROTRON_PIVOT_GHZ = 300.0, 40.0
-# Only beta_d is fitted. A fitted T_d or beta_s would chase the variations of dust, and the cleaners
-# absorb an error in either. The spread is how far beta_d strays when the data say little.
-_DUST_KELVIN, _SYNCHROTRON_BETA = 20.0, -3.0
-_TYPICAL_DUST_BETA, _DUST_BETA_SPREAD = 1.55, 0.05
+_SLOPE = -2.6
+# C_l over l ** _SLOPE of dust and synchrotron at their pivots, off the plane. It serves where the bands cannot tell.
+_TYPICAL_LEVELS = np.array([900.0, 17.0])
 
 
 @dataclass(frozen=True)
@@ -48,109 +42,101 @@ class Channels:
     unit_uk: Array
     """The root of the carrier's noise spectrum, by l."""
     free: Array
-    """One fewer CMB-free channels than bands, with independent noise."""
+    """One fewer CMB-free channels than bands, with independent noise. Zeros make them up to MODELLED."""
     noise_shares: Array
     """(l, MODELLED): how much of each free channel's noise is in the carrier. The rest is its own."""
     response: Array
     """(l, 4, 4): how free channels 3 to 5 and the carrier answer a change of beta_d, beta_s, T_d or dust curvature."""
     templates: Array
     """Wiener-filtered dust and synchrotron, in uK_CMB at their pivots."""
+    amplitude_response: Array
+    """(l, 2, 2): how the first two free channels answer those templates."""
+    template_power: Array
+    """(l, 2): a power law for each template, on the brighter side of the sky off the plane."""
+    survey: Survey
+
+    @property
+    def lmax(self) -> int:
+        return lmax_of(self.carrier)
+
+    @property
+    def few_bands(self) -> bool:
+        """Whether some change of law has no channel that sees it."""
+        return not self.response[:, -2].any()
+
+    @property
+    def amplitude_covariance(self) -> Array:
+        """(l, 2, 2): the foregrounds that `template_power` puts in the first two free channels."""
+        return self.amplitude_response * self.template_power[:, None] @ self.amplitude_response.swapaxes(1, 2)
 
 
-def check_bands(instrument: Instrument) -> None:
-    """Refuse an instrument that cannot tell the foregrounds from the CMB."""
-    ghz = instrument.frequencies_ghz
-    if len(ghz) <= MODELLED:
-        raise InputError(f"instrument {instrument.name} has {len(ghz)} bands; cleaning needs {MODELLED + 1} or more")
-    if ghz[0] > 80 or ghz[-1] < 200:
-        raise InputError(
-            f"instrument {instrument.name} spans {ghz[0]:g} to {ghz[-1]:g} GHz; "
-            "cleaning needs a band at 80 GHz or less for synchrotron and one at 200 GHz or more for dust"
+@dataclass(frozen=True)
+class Recombination:
+    """All that the splitting takes from a sky."""
+
+    instrument: Instrument
+    laws: Array
+    noise: Array
+    """(l, band), with the beams divided out."""
+    survey: Survey
+
+    @classmethod
+    def fit(cls, alms: Array, instrument: Instrument, noise: Array, survey: Survey) -> "Recombination":
+        return cls(instrument, fit_laws(alms, instrument, noise, survey), noise, survey)
+
+    def __call__(self, alms: Array) -> Channels:
+        """Recombine (band, 2, alm) in uK_CMB, with no beam."""
+        rotation, triangle = self._rotation()
+        # The first three rotated channels fix the amplitudes of the CMB, dust and synchrotron.
+        unmix = np.linalg.inv(triangle)
+        amplitude_noise = np.sum(unmix**2, axis=2).T
+        unit_uk = np.sqrt(amplitude_noise[0])
+        to_amplitudes = unmix @ rotation[:, :3]
+        to_carrier = to_amplitudes[:, :1] / unit_uk[:, None, None]
+        response = np.concatenate([rotation[:, 3 : MODELLED + 1], to_carrier], axis=1) @ self.laws[:, 3:]
+        response[:, distinct_frequencies(self.instrument) - 3 : -1] = 0
+        amplitudes = _mixed(to_amplitudes[:, 1:], alms)
+        power = _power_laws(amplitudes, amplitude_noise[1:], self.survey)
+        return Channels(
+            carrier=_mixed(to_carrier, alms)[0],
+            unit_uk=unit_uk,
+            free=_mixed(rotation[:, 1:], alms),
+            noise_shares=np.pad(unmix[:, 0, 1:] / unit_uk[:, None], ((0, 0), (0, MODELLED - 2))),
+            response=response,
+            templates=scale(amplitudes, (power / (power + amplitude_noise[1:]))[:, None]),
+            amplitude_response=triangle[:, 1:, 1:],
+            template_power=power.T,
+            survey=self.survey,
         )
 
-
-def split_bands(alms: Array, instrument: Instrument, pixel_windows: Array | float = 1.0) -> Channels:
-    """Recombine (band, 2, alm) in uK_CMB up to WORKING_LMAX, with the beams and these windows divided out."""
-    return recombine(alms, *fit_laws(alms, instrument, pixel_windows))
-
-
-def fit_laws(alms: Array, instrument: Instrument, pixel_windows: Array | float) -> tuple[Array, Array]:
-    """All that the recombination takes from a sky: the (band, 7) laws, and the (l, band) noise power."""
-    check_bands(instrument)
-    noise = (instrument.noise_power(WORKING_LMAX) / pixel_windows**2).T
-    return _laws(instrument.frequencies_ghz, _fit_dust_beta(alms, instrument.frequencies_ghz, noise[20])), noise
-
-
-def recombine(alms: Array, laws: Array, noise: Array) -> Channels:
-    basis, triangle = np.linalg.qr(laws[:, : MODELLED + 1] / np.sqrt(noise)[..., None], mode="complete")
-    signs = np.ones(noise.shape)
-    signs[:, : MODELLED + 1] = np.where(np.einsum("lii->li", triangle[:, : MODELLED + 1]) < 0, -1, 1)
-    rotation = basis.swapaxes(1, 2) * signs[..., None] / np.sqrt(noise)[:, None]
-    # The first three rotated channels fix the amplitudes of the CMB, dust and synchrotron.
-    unmix = np.linalg.inv((triangle * signs[..., None])[:, :3, :3])
-    amplitude_noise = np.sum(unmix**2, axis=2).T
-    unit_uk = np.sqrt(amplitude_noise[0])
-    to_amplitudes = unmix @ rotation[:, :3]
-    to_carrier = to_amplitudes[:, :1] / unit_uk[:, None, None]
-    return Channels(
-        carrier=_mixed(to_carrier, alms)[0],
-        unit_uk=unit_uk,
-        free=_mixed(rotation[:, 1:], alms),
-        noise_shares=np.pad(unmix[:, 0, 1:] / unit_uk[:, None], ((0, 0), (0, MODELLED - 2))),
-        response=np.concatenate([rotation[:, 3 : MODELLED + 1], to_carrier], axis=1) @ laws[:, 3:],
-        templates=_wiener_filter(_mixed(to_amplitudes[:, 1:], alms), amplitude_noise[1:]),
-    )
+    def _rotation(self) -> tuple[Array, Array]:
+        """(l, channel, band), and how its first three channels answer the CMB, dust and synchrotron."""
+        deviations = np.sqrt(self.noise)
+        basis, triangle = np.linalg.qr(self.laws[:, : MODELLED + 1] / deviations[..., None], mode="complete")
+        diagonal, signs = np.diagonal(triangle, axis1=1, axis2=2), np.ones(self.noise.shape)
+        signs[:, : diagonal.shape[1]] = np.where(diagonal < 0, -1, 1)
+        rotation = basis.swapaxes(1, 2) * signs[..., None] / deviations[:, None]
+        lacking = max(MODELLED + 1 - rotation.shape[1], 0)
+        return np.pad(rotation, ((0, 0), (0, lacking), (0, 0))), (triangle * signs[..., None])[:, :3, :3]
 
 
 def _mixed(matrices: Array, alms: Array) -> Array:
     # The bands cancel to a part in a million, which single precision can hold only afterwards.
-    return mix(matrices, alms.astype(complex)).astype(np.complex64)
+    return mix(matrices, alms.astype(complex, copy=False)).astype(np.complex64)
 
 
-def _laws(ghz: Array, beta_dust: float) -> Array:
-    """(band, 7): the CMB, dust, synchrotron, and their changes with beta_d, beta_s, T_d and dust curvature."""
-
-    def in_cmb_units(rayleigh_jeans: Array, pivot_ghz: float) -> Array:
-        return np.asarray(rayleigh_jeans * rayleigh_jeans_to_cmb(ghz) / rayleigh_jeans_to_cmb(pivot_ghz))
-
-    dust, warmer, cooler = (
-        in_cmb_units(modified_blackbody(ghz, _DUST_PIVOT_GHZ, beta_dust, _DUST_KELVIN + step), _DUST_PIVOT_GHZ)
-        for step in (0, 0.5, -0.5)
-    )
-    synchrotron = in_cmb_units(power_law(ghz, _SYNCHROTRON_PIVOT_GHZ, _SYNCHROTRON_BETA), _SYNCHROTRON_PIVOT_GHZ)
-    dust_lever, synchrotron_lever = np.log(ghz / _DUST_PIVOT_GHZ), np.log(ghz / _SYNCHROTRON_PIVOT_GHZ)
-    changes = [dust * dust_lever, synchrotron * synchrotron_lever, warmer - cooler, dust * dust_lever**2 / 2]
-    return np.column_stack([np.ones_like(ghz), dust, synchrotron, *changes])
-
-
-def _fit_dust_beta(alms: Array, ghz: Array, noise: Array) -> float:
-    """The uniform index that leaves least on large scales away from the plane. The CMB does not enter."""
-    grid, weights = gauss_grid(48), noise[:, None] ** -0.5
-    maps = synthesize(scale(resize(alms, 47), fade(10, 47, 47)), grid, spin=2)
-    samples = (maps * _off_plane(grid.colatitude) * np.sqrt(grid.area)).reshape(len(ghz), -1) * weights
-    root = np.transpose(np.linalg.qr(samples.T, mode="r"))
-
-    def misfit(beta: float) -> float:
-        span = np.linalg.qr(_laws(ghz, beta)[:, :3] * weights)[0]
-        return np.sum((root - span @ (span.T @ root)) ** 2) + ((beta - _TYPICAL_DUST_BETA) / _DUST_BETA_SPREAD) ** 2
-
-    return float(minimize_scalar(misfit, bounds=(0.8, 2.5)).x)
-
-
-def _off_plane(colatitude: Array) -> Array:
-    return np.asarray(np.clip((np.abs(np.cos(colatitude)) - 0.2) / 0.25, 0, 1), np.float32)
-
-
-def _wiener_filter(amplitudes: Array, noise: Array) -> Array:
-    """Suppress the scales where a template is mostly noise, for a power law fitted away from the plane."""
-    grid, ell = gauss_grid(64), np.maximum(np.arange(WORKING_LMAX + 1), 1)
-    window = _off_plane(grid.colatitude)
-    maps = synthesize(scale(resize(amplitudes, 63), fade(35, 63, 63)), grid, spin=2) * window
-    power = spectrum(analyze(maps, grid, 29, spin=2)).mean(axis=1) / np.average(window**2, weights=grid.area)
-    level = np.mean(((power - noise[:, :30]) * ell[:30] ** 2.6)[:, 8:], axis=1, keepdims=True)
-    # Doubled, because the brighter half of the sky is where the templates matter.
-    signal = 2 * np.maximum(level, noise[:, 2:3]) * ell**-2.6
-    return scale(amplitudes, (signal / (signal + noise))[:, None])
+def _power_laws(amplitudes: Array, noise: Array, survey: Survey) -> Array:
+    """(2, l): fitted to the templates away from the plane, and doubled, since they matter most where it is bright."""
+    grid, shape = gauss_grid(64), np.maximum(np.arange(noise.shape[1]), 1.0) ** _SLOPE
+    window = quiet_sky(survey, grid)
+    # Flattened first, so that a small window mixes no loud multipoles into the quiet ones.
+    flattening = fade(35, 63, 63) * shape[:64] ** -0.5
+    maps = synthesize(scale(resize(amplitudes, 63), flattening), grid, spin=2) * window
+    plain, noisy = (np.average(window**2 * factor, weights=grid.area) for factor in (1, survey.variance_on(grid)))
+    noise_level = np.mean((noise / shape)[:, 8:30], axis=1) * noisy / plain
+    level = spectrum(analyze(maps, grid, 29, spin=2))[..., 8:].mean(axis=(1, 2)) / plain - noise_level
+    doubt = noise_level / np.sqrt(200 * plain**2 / np.average(window**4, weights=grid.area))
+    return 2 * np.maximum(level - 2 * doubt, np.minimum(np.maximum(level, doubt), _TYPICAL_LEVELS))[:, None] * shape
 
 
 def foreground_risk(channels: Channels, grid: Grid) -> Array:
@@ -160,17 +146,3 @@ def foreground_risk(channels: Channels, grid: Grid) -> Array:
     leverage = np.sum(channels.response[20, :, :2] ** 2, axis=0) * np.array([0.035, 0.07]) ** 2
     variance = smooth(np.einsum("t,tqyx->yx", leverage, maps**2), coarse, fwhm_arcmin=240, onto=grid)
     return np.maximum(variance, 0).astype(np.float32)
-
-
-def quietest_noise(channels: Channels) -> float:
-    """The least power of any mix of the CMB-free channels at small scales off the plane, over the stated noise.
-
-    Foregrounds can only add to it, and reach few of the mixes, so it is 1 if the depths are right.
-    """
-    grid, window = gauss_grid(WORKING_LMAX + 1), 1 - fade(50, 80, WORKING_LMAX)
-    window *= fade(110, WORKING_LMAX, WORKING_LMAX)
-    weights = _off_plane(grid.colatitude) ** 2 * grid.area
-    maps = synthesize(scale(channels.free[2:], window), grid) * np.sqrt(weights / (2 * weights.sum()))
-    samples = maps.reshape(len(maps), -1)
-    white = (2 * np.arange(WORKING_LMAX + 1) + 1) @ window**2 / (4 * np.pi)
-    return float(np.linalg.eigvalsh(samples @ samples.T)[0] / white)

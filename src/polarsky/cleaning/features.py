@@ -6,19 +6,17 @@ products with the regressors: with those, a network learns a Wiener filter and e
 
 import numpy as np
 
-from polarsky.cleaning.blend import FIELD_REGRESSORS, NEEDLETS, Blend, local_moments, scale_means
-from polarsky.cleaning.channels import WORKING_LMAX
-from polarsky.cleaning.error_model import ZONE_EDGES, zone_contrasts
+from polarsky.cleaning.blend import FIELD_REGRESSORS, TRAINED_SCALES, Blend
+from polarsky.cleaning.error_model import ZONE_EDGES, leverages, zone_contrasts
 from polarsky.cleaning.ilc import Ilc
-from polarsky.sky.cmb import lensing_bb
 from polarsky.sphere.cells import CELLS
-from polarsky.sphere.harmonics import Array, scale
+from polarsky.sphere.harmonics import Array
 
+# These bring the leverages of a typical instrument near to one.
+_LEVERAGE_UNITS = np.array([0.3, 0.1, 1e4, 1e3, 1e3, 1e3, 3e4])
 # The features start with the regressors' moments, in this order. The loss needs them too.
 PAIRS = np.triu_indices(FIELD_REGRESSORS)
-FEATURES = len(PAIRS[0]) + 2 * FIELD_REGRESSORS + 4 + 6 + len(ZONE_EDGES) - 2 + len(NEEDLETS)
-# These bring the leverages of a typical instrument near to one.
-_LEVERAGE_UNITS = np.array([0.3, 0.1, 1e4, 1e3, 1e5])
+FEATURES = len(PAIRS[0]) + 2 * FIELD_REGRESSORS + 7 + len(_LEVERAGE_UNITS) + len(ZONE_EDGES) - 2 + TRAINED_SCALES
 # Half precision holds the examples, and would overflow on the brightest few cells.
 _LARGEST = 1e4
 
@@ -31,12 +29,15 @@ def network_features(ilc: Ilc, error_power: Array) -> Array:
     by_cell = np.broadcast_arrays(
         np.log(error_power) / 2,
         blend.noise_power(ilc.gains) / error_power,
+        np.log(blend.lensing) / 2,
+        np.log(ilc.fitted_modes + 1) / 2 - 2.5,
         ilc.mask_weights,
+        1 - blend.channels.survey.kept,
         np.abs(np.cos(CELLS.colatitude)),
     )
-    lensing = scale_means(lensing_bb(WORKING_LMAX) / blend.unit_uk**2)
-    levels = np.log(np.column_stack([lensing, blend.leverages * _LEVERAGE_UNITS]) + 1e-6) / 2
-    by_scale = np.column_stack([levels, np.arcsinh(3 * zone_contrasts(ilc)[0]) / 2, np.eye(len(NEEDLETS))])
+    levels = np.log(np.clip(leverages(blend) * _LEVERAGE_UNITS, 1e-3, 1e3)) / 2
+    names = np.eye(TRAINED_SCALES)[blend.trained_scales]
+    by_scale = np.column_stack([levels, np.arcsinh(3 * zone_contrasts(ilc)[0]) / 2, names])
     everywhere = by_scale[..., None, None] * np.ones(CELLS.shape)
     return _packed(np.concatenate([moments, *by_regressor, np.stack(by_cell, axis=1), everywhere], axis=1))
 
@@ -44,9 +45,8 @@ def network_features(ilc: Ilc, error_power: Array) -> Array:
 def network_targets(ilc: Ilc, error_power: Array, true_b: Array) -> Array:
     """(scale, *cells, regressor + 1): the true error's products with the regressors and with itself."""
     blend, expected = ilc.blend, error_power[:, None]
-    error = scale(ilc.cleaned_b - true_b, 1 / blend.unit_uk)[None]
-    moments = local_moments(np.concatenate([blend.maps[:-1, 1], error]), error)[:, :, 0]
-    return _packed(moments / np.sqrt(np.concatenate([blend.powers, expected], axis=1) * expected))
+    products = blend.local_products(ilc.cleaned_b - true_b, with_regressors=True)
+    return _packed(products / np.sqrt(np.concatenate([blend.powers, expected], axis=1) * expected))
 
 
 def gain_unit(blend: Blend, error_power: Array) -> Array:

@@ -14,7 +14,7 @@ from polarsky.sphere.harmonics import Array, degrees, mix, multiplicity, random_
 # The reionization bump, which has too few modes to lend any to the fit.
 BUMP_LMAX = 12
 _ELL = np.arange(FIELD_LMAX + 1)
-_ROUNDS, _STEPS = 2, 14
+_ROUNDS, _STEPS = 2, 12
 # Each statistic is padded with this many modes that agree with the prior, so that weak data move it little.
 _INERTIA = 12.0
 
@@ -29,7 +29,7 @@ def learn_prior(model: FieldModel, cmb: Array, rng: np.random.Generator) -> Prio
     unknowns = np.zeros((2, *fields.shape[1:]), np.complex64)
     for _ in range(_ROUNDS):
         system = System(model, prior, heed)
-        data = np.concatenate([system.data, system.predict(fields) + system.weigh(noise)])
+        data = np.concatenate([system.data, system.predict(fields) + system.weigh(noise, model.noise_deviation)])
         unknowns = system.solve(data, _STEPS, unknowns)
         stretch = _field_stretch(unknowns)
         excess = _revised_excess(prior, system.misfit(data, unknowns))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polarsky.cleaning.channels import WORKING_LMAX, Channels, foreground_risk
+from polarsky.cleaning.channels import Channels, foreground_risk
 from polarsky.sphere.harmonics import (
     Array,
     Grid,
@@ -16,6 +16,7 @@ from polarsky.sphere.harmonics import (
     degrees,
     fade,
     gauss_grid,
+    lmax_of,
     mix,
     multiplicity,
     resize,
@@ -28,29 +29,27 @@ GRID = gauss_grid(FIELD_LMAX + 1)
 # The Galactic plane would ring over the whole sky if the data stopped sharply.
 DATA_WINDOW = fade(45, FIELD_LMAX + 1, FIELD_LMAX)
 CHANNELS = 4
+# The plane leads the mean brightness, and the faint sky converges faster if the preconditioner takes less of it.
+_SOFTENING = 0.3
 
 
 @dataclass(frozen=True)
 class Field:
-    """One way for the law to vary, with the prior that the data then revise."""
+    """One way for the law to vary, as in a column of Channels.response, with the prior that the data then revise."""
 
-    change: int  # a column of Channels.response
     template: int  # 0 for dust, 1 for synchrotron
-    phase: complex  # 1j turns the angle with frequency, as clouds along one line of sight do
     deviation: float
     slope: float
 
 
+# Fields that turn the angle with frequency are left out: with them, the E-modes say less about the B-modes,
+# and even a sky of several clouds comes out worse.
 FIELDS = (
-    Field(change=0, template=0, phase=1, deviation=0.03, slope=-2.0),
-    Field(change=1, template=1, phase=1, deviation=0.08, slope=-3.0),
-    Field(change=2, template=0, phase=1, deviation=2.0, slope=-3.0),
-    Field(change=3, template=0, phase=1, deviation=0.018, slope=-3.0),
-    Field(change=0, template=0, phase=1j, deviation=0.006, slope=-2.2),
-    Field(change=1, template=1, phase=1j, deviation=0.008, slope=-2.2),
-    Field(change=2, template=0, phase=1j, deviation=0.3, slope=-2.2),
+    Field(template=0, deviation=0.03, slope=-2.0),
+    Field(template=1, deviation=0.08, slope=-3.0),
+    Field(template=0, deviation=2.0, slope=-2.4),
+    Field(template=0, deviation=0.018, slope=-2.4),
 )
-_CHANGES = [field.change for field in FIELDS]
 
 
 @dataclass(frozen=True)
@@ -74,20 +73,13 @@ class Products:
 
     def __init__(self, templates: Array, grid: Grid) -> None:
         self.templates, self.grid = templates, grid
-        q, u = synthesize(templates, grid, spin=2).swapaxes(0, 1)
-        turned = np.array([(q + 1j * u)[field.template] * field.phase for field in FIELDS], np.complex64)
-        self.maps = np.stack([turned.real, turned.imag], axis=1)
+        self.maps = synthesize(templates, grid, spin=2)[[field.template for field in FIELDS]]
 
     def forward(self, fields: Array) -> Array:
-        changes = np.zeros((len(fields), CHANNELS, 2, *self.grid.shape), np.float32)
-        for change, field, template in zip(
-            _CHANGES, synthesize(fields, self.grid).swapaxes(0, 1), self.maps, strict=True
-        ):
-            changes[:, change] += field[:, None] * template
-        return analyze(changes, self.grid, self.grid.shape[0] - 1, spin=2)
+        return analyze(synthesize(fields, self.grid)[:, :, None] * self.maps, self.grid, lmax_of(self.templates), 2)
 
     def adjoint(self, changes: Array) -> Array:
-        maps = synthesize(changes, self.grid, spin=2)[:, _CHANGES]
+        maps = synthesize(changes, self.grid, spin=2)
         return analyze(np.einsum("bfqyx,fqyx->bfyx", maps, self.maps), self.grid, FIELD_LMAX)
 
 
@@ -95,14 +87,17 @@ class FieldModel:
     """What every solution for one sky shares."""
 
     def __init__(self, channels: Channels) -> None:
-        self.response = channels.response
+        self.response, self.unit_uk = channels.response, channels.unit_uk
         self.data = np.concatenate([channels.free[2:5], channels.carrier[None]])
         self.coarse = Products(scale(resize(channels.templates, FIELD_LMAX), DATA_WINDOW), GRID)
-        templates = scale(channels.templates, fade(120, WORKING_LMAX + 1, WORKING_LMAX))
-        self.fine = Products(templates, gauss_grid(WORKING_LMAX + 1))
+        templates = scale(channels.templates, fade(0.84 * channels.lmax, channels.lmax + 1, channels.lmax))
+        self.fine = Products(templates, gauss_grid(8 * (channels.lmax // 8 + 1)))
         # The model is only first order, so it errs most where the Galaxy is bright. Ignoring those
         # parts would be worse: B is not local, and their errors would reach the whole sky.
-        self.trust = (1 + foreground_risk(channels, GRID) / 3000) ** -0.25
+        self.trust = (1 + foreground_risk(channels, GRID) / 20_000) ** -0.25
+        self.observed_share = 1 - channels.survey.missing.mean()
+        self.noise_deviation = np.sqrt(channels.survey.variance_on(GRID))
+        self.trust *= channels.survey.weights_on(GRID) / self.noise_deviation
 
 
 class System:
@@ -124,16 +119,18 @@ class System:
 
         templates = np.einsum("ijen,ten->jtien", self._whitening, model.coarse.templates)
         columns = self.weigh(templates.reshape(-1, *templates.shape[2:]))
-        self._unmix = np.linalg.inv(np.linalg.cholesky(columns.astype(float) @ columns.T))
+        products = columns.astype(float) @ columns.T
+        # A carrier that is wholly held out has no multiples.
+        self._unmix = np.linalg.inv(np.linalg.cholesky(products + np.diag(np.diag(products) == 0)))
         self._template_basis = (self._unmix @ columns).astype(np.float32)
         self._preconditioner = _by_mode(self._invert_mean_curvature(response, prior.field_root))
 
         data = scale(resize(model.data, FIELD_LMAX), DATA_WINDOW)
         self.data = self.weigh(np.einsum("ijen,jen->ien", self._whitening, data)[None])
 
-    def weigh(self, whitened: Array) -> Array:
+    def weigh(self, whitened: Array, factor: Array | float = 1) -> Array:
         """(batch, channel, 2, alm) to flat, weighted maps of E and B, whose squares sum to chi^2."""
-        return (synthesize(whitened, GRID) * (self.model.trust * self._root_area)).reshape(len(whitened), -1)
+        return (synthesize(whitened, GRID) * (self.model.trust * self._root_area * factor)).reshape(len(whitened), -1)
 
     def predict(self, unknowns: Array) -> Array:
         changes = self.model.coarse.forward(_apply(self._field_root, unknowns))
@@ -159,7 +156,7 @@ class System:
         return unknowns
 
     def foregrounds(self, unknowns: Array) -> Array:
-        """What a solution for this sky's data puts in each channel, as (channel, 2, alm) up to WORKING_LMAX."""
+        """What a solution for this sky's data puts in each channel, as (channel, 2, alm)."""
         left = (self.data - self.predict(unknowns))[0]
         multiples = (self._unmix.T @ (self._template_basis @ left)).reshape(CHANNELS, 2).astype(np.float32)
         varying = mix(self.model.response, self.model.fine.forward(_apply(self._field_root, unknowns))[0])
@@ -179,7 +176,7 @@ class System:
         # The templates' structure ties even the smoothest field to data at l of 14 or so.
         by_degree = np.einsum("elji,eljk->lik", response, response)[np.maximum(np.arange(FIELD_LMAX + 1), 14)] / 2
         maps = (self.model.coarse.maps * self.model.trust * self._root_area).reshape(len(FIELDS), -1)
-        curvature = by_degree[:, _CHANGES][:, :, _CHANGES] * (maps @ maps.T) / (4 * np.pi)
+        curvature = _SOFTENING * by_degree * (maps @ maps.T) / (4 * np.pi)
         return np.linalg.inv(field_root.swapaxes(1, 2) @ curvature @ field_root + np.eye(len(FIELDS)))
 
 
@@ -193,4 +190,5 @@ def _apply(matrices: Array, vectors: Array) -> Array:
 
 
 def _dot(first: Array, second: Array) -> Array:
-    return np.asarray(((first.conj() * second).real * multiplicity(FIELD_LMAX)).sum(axis=(1, 2), keepdims=True))
+    """Of positive forms. With few bands the solution can be exact, and the next step would be 0 / 0."""
+    return ((first.conj() * second).real * multiplicity(FIELD_LMAX)).sum(axis=(1, 2), keepdims=True) + 1e-20

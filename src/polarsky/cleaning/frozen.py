@@ -5,25 +5,35 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from polarsky.cleaning.blend import make_blend
-from polarsky.cleaning.channels import recombine
-from polarsky.cleaning.field_solver import Prior
-from polarsky.cleaning.spectral_fields import fit_spectral_fields
-from polarsky.sky.instrument import Instrument
+from polarsky.cleaning.channels import Channels, Recombination
+from polarsky.cleaning.field_solver import FieldModel, Prior
+from polarsky.cleaning.spectral_fields import FieldFit, fit_spectral_fields
 from polarsky.sphere.harmonics import Array
 
 
 @dataclass(frozen=True)
 class FrozenCleaning:
-    instrument: Instrument
-    laws: Array
-    noise: Array
-    templates: Array
+    recombination: Recombination
+    channels: Channels
     prior: Prior | None
     """Of the spectral fields, if the method fits them."""
+    fit: FieldFit | None
     gains: Array
 
     def __call__(self, alms: Array) -> Array:
         """(band, 2, alm) to the cleaned E and B."""
-        channels = replace(recombine(alms, self.laws, self.noise), templates=self.templates)
-        blend = make_blend(channels, fit_spectral_fields(channels, self.prior) if self.prior else None)
+        channels = self._channels(alms)
+        return self._blended(channels, fit_spectral_fields(FieldModel(channels), self.prior) if self.prior else None)
+
+    def noise(self, alms: Array) -> Array:
+        """The same without the spectral fields, whose noise counts as residual."""
+        fit = self.fit and replace(self.fit, foregrounds=np.zeros_like(self.fit.foregrounds))
+        return self._blended(self._channels(alms), fit)
+
+    def _channels(self, alms: Array) -> Channels:
+        others = self.recombination(alms)
+        return replace(self.channels, carrier=others.carrier, free=others.free)
+
+    def _blended(self, channels: Channels, fit: FieldFit | None) -> Array:
+        blend = make_blend(channels, fit)
         return np.array([blend.cleaned_e(self.gains), blend.cleaned_b(self.gains)])

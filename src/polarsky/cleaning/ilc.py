@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from polarsky.cleaning.blend import BUMP_SCALES, NEEDLETS, Blend
+from polarsky.cleaning.blend import BUMP_SCALES, Blend
 from polarsky.sphere.cells import blur
 from polarsky.sphere.harmonics import Array
 
@@ -23,19 +23,21 @@ class IlcSettings:
     holes_degrees: tuple[float, ...]
     """A cell's own neighbourhood is left out of its fit, and so keeps its CMB."""
     bump_shares: tuple[float, ...]
-    """The scales of the bump share one sum of moments, to which each scale adds this much."""
+    """The scales of the bump share one sum of moments, to which each of the first scales adds this much."""
     shrinkage: float
     """Modes that vote for a gain of zero."""
 
 
-NILC = IlcSettings((70, 70, 70, 30, 20, 15, 12), (0, 0, 0, 14, 9, 7, 6), (1, 1, 1, 0, 0, 0, 0), 0.01)
-AFTER_FIELDS = IlcSettings((np.inf,) * 3 + (90, 45, 30, 25), (0, 0, 0, 14, 9, 7, 6), (0.15, 1, 1, 0.5, 0, 0, 0), 0.5)
+NILC = IlcSettings((70, 70, 70, 30, 20, 15, 12), (0, 0, 0, 14, 9, 7, 6), (1, 1, 1), 0.01)
+AFTER_FIELDS = IlcSettings((35, 35, 35, 70, 45, 30, 25), (20, 20, 20, 14, 9, 7, 6), (0.15, 1, 0.7, 0.3), 0.5)
 
 
 @dataclass(frozen=True)
 class Ilc:
     blend: Blend
     gains: Array
+    fitted_modes: Array
+    """(scale, *cells): how many modes each fit had."""
     mask_weights: Array
 
     @cached_property
@@ -44,25 +46,31 @@ class Ilc:
 
     @cached_property
     def result_power(self) -> Array:
-        return self.blend.local_power(self.cleaned_b)
+        return self.blend.local_products(self.cleaned_b)[:, 0]
 
 
-def ilc_gains(blend: Blend, mask_weights: Array, settings: IlcSettings) -> Array:
-    amplitudes = blend.powers[np.maximum(np.arange(len(NEEDLETS)), BUMP_SCALES - 1), :2]
+def fit_ilc(blend: Blend, mask_weights: Array, settings: IlcSettings) -> Ilc:
+    amplitudes = blend.powers[np.maximum(np.arange(len(blend.needlets)), BUMP_SCALES - 1), :2]
     brightness = np.mean(amplitudes / np.mean(amplitudes * mask_weights, axis=(2, 3), keepdims=True), axis=1)
-    modes = np.array([needlet.modes.sum() for needlet in NEEDLETS])[:, None, None]
+    modes = np.array([needlet.modes.sum() for needlet in blend.needlets])[:, None, None]
     weights = modes * (mask_weights + _WEIGHT_OUTSIDE) / (1 + brightness * mask_weights.mean() / _BRIGHT)
-    sums = blend.moments * weights[:, None, None]
+    sums = blend.moments * weights[:, None, None].astype(np.float32)
+    weights *= blend.channels.survey.kept + _WEIGHT_OUTSIDE
     for array in (sums, weights):
-        array[:BUMP_SCALES] = np.tensordot(settings.bump_shares, array, 1)
+        array[:BUMP_SCALES] = np.tensordot(settings.bump_shares, array[: len(settings.bump_shares)], 1)
 
-    gains = []
-    for moments, weight, width, hole in zip(
-        sums, weights, settings.widths_degrees, settings.holes_degrees, strict=True
-    ):
-        local = np.moveaxis(blur(moments[:-1], width, hole), (0, 1), (2, 3))
-        sky_share = -np.expm1(-(np.radians(width) ** 2) / 2)
-        shrinkage = settings.shrinkage / (blur(weight, width, hole) * sky_share)
-        curvature = local[..., :-1] * (1 + shrinkage[..., None, None] * np.eye(local.shape[2]))
-        gains.append(np.moveaxis(np.linalg.solve(curvature, local[..., -1:])[..., 0], -1, 0))
-    return np.array(gains)
+    gains: list[Array] = []
+    fitted_modes, count = [], sums.shape[1] - 1
+    for scale, trained in enumerate(blend.trained_scales):
+        width, hole = settings.widths_degrees[trained], settings.holes_degrees[trained]
+        weight = blur(weights[scale], width, hole)
+        fitted_modes.append(weight * -np.expm1(-(np.radians(width) ** 2) / 2))
+        if 0 < scale < BUMP_SCALES:
+            gains.append(gains[0])
+            continue
+        local = np.moveaxis(blur(sums[scale], width, hole) / weight, (0, 1), (2, 3))
+        # The last term is for the channels that an instrument lacks.
+        ridge = np.einsum("yxkk->yxk", local)[..., :-1] * settings.shrinkage / fitted_modes[-1][..., None] + 1e-9
+        curvature = local[..., :-1, :-1] + ridge[..., None] * np.eye(count)
+        gains.append(np.moveaxis(np.linalg.solve(curvature, local[..., :-1, -1:])[..., 0], -1, 0))
+    return Ilc(blend, np.array(gains), np.array(fitted_modes), mask_weights)

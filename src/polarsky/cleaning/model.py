@@ -16,7 +16,7 @@ _KIND, _VERSION = "cleaner weights", 1
 @dataclass(frozen=True)
 class CleanerModel:
     error_models: dict[str, Array]
-    """The coefficients of `error_model` for nilc and for linear."""
+    """The coefficients of `error_model` for nilc and for linear in each regime, as in "nilc/wide"."""
     network: dict[str, Array] = field(default_factory=dict)
     calibrations: dict[str, Calibration] = field(default_factory=dict)
     about: dict[str, Any] = field(default_factory=dict)

@@ -1,20 +1,19 @@
 """The Bayesian network, which revises the gains of the linear cleaner and says how far to trust the result."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
-from polarsky.cleaning.blend import FIELD_REGRESSORS, NEEDLETS
+from polarsky.cleaning.blend import FIELD_REGRESSORS, TRAINED_SCALES
 from polarsky.cleaning.features import FEATURES, PAIRS
 from polarsky.learning.flipout import FlipoutConv
-from polarsky.learning.training import Batch, import_weights
+from polarsky.learning.training import Batch, check_device, import_weights
 from polarsky.learning.unet import UNet, compressed
 from polarsky.sphere.harmonics import Array
 
 WIDTHS = (32, 32, 32, 32)
 # The loss gives every scale this many modes, so the few that r rests on count as much as all the rest.
-_MODES_A_SCALE = np.mean([needlet.modes.sum() for needlet in NEEDLETS])
+_MODES_A_SCALE = 3000
 
 
 class GainNetwork(nn.Module):
@@ -23,14 +22,14 @@ class GainNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.read = FlipoutConv(FEATURES, WIDTHS[0], size=1)
-        self.across_scales = FlipoutConv(len(NEEDLETS) * WIDTHS[0], WIDTHS[0], size=1)
+        self.across_scales = FlipoutConv(TRAINED_SCALES * WIDTHS[0], WIDTHS[0], size=1)
         self.unet = UNet(WIDTHS, finest_size=1)
         self.write = FlipoutConv(WIDTHS[0], FIELD_REGRESSORS + 1, size=1, gain=0.05)
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """(example, scale, *cells, feature) to the changes of gain and the log of the change of error power."""
         maps = self.read(compressed(features))
-        maps = maps + self.across_scales(silu(maps).movedim(1, -2).flatten(-2))[:, None]
+        maps = maps + self.across_scales(silu(maps[:, :TRAINED_SCALES]).movedim(1, -2).flatten(-2))[:, None]
         output = self.write(silu(self.unet(maps)))
         return 0.25 * output[..., :-1], 5 * torch.tanh(output[..., -1] / 5)
 
@@ -54,12 +53,15 @@ def turn_sky(batch: Batch) -> Batch:
 
 
 @torch.no_grad()
-def sample_network(weights: dict[str, Array], features: Array, count: int, seed: int) -> tuple[Array, Array]:
+def sample_network(
+    weights: dict[str, Array], features: Array, count: int, seed: int, device: str = "cpu"
+) -> tuple[Array, Array]:
     """For `count` draws of the weights: changes of gain, and factors on the error power."""
     with torch.random.fork_rng(devices=[]):
         network = GainNetwork()
         import_weights(network, weights)
+        network.to(check_device(device))
         torch.manual_seed(seed)
-        inputs = torch.from_numpy(features).float()[None]
+        inputs = torch.from_numpy(features).to(device, torch.float32)[None]
         changes, log_powers = zip(*(network(inputs) for _ in range(count)), strict=True)
-    return torch.cat(changes).movedim(-1, 2).numpy(), torch.cat(log_powers).exp().numpy()
+    return torch.cat(changes).movedim(-1, 2).cpu().numpy(), torch.cat(log_powers).exp().cpu().numpy()

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polarsky.cleaning.channels import WORKING_LMAX, Channels
 from polarsky.cleaning.field_prior import learn_prior
 from polarsky.cleaning.field_solver import FIELD_LMAX, FieldModel, Prior, System
 from polarsky.sky.cmb import cmb_power
 from polarsky.sphere.harmonics import Array, degrees
+from polarsky.threads import in_parallel
 
 _ELL = np.arange(FIELD_LMAX + 1)
 # The CMB is noise to the fit, so this r sets only how much each mode is heeded, and biases nothing.
 _NOMINAL_R = 1e-3
-_SHARED_STEPS, _OWN_STEPS = 30, 42
+_SHARED_STEPS, _OWN_STEPS = 60, 30
 
 
 @dataclass(frozen=True)
@@ -28,23 +28,25 @@ class FieldFit:
     """(l, 3): what the carrier holds of the foregrounds that the fields leave in those free channels."""
 
 
-def choose_prior(channels: Channels, rng: np.random.Generator) -> Prior:
-    cmb = cmb_power(_NOMINAL_R, 1, FIELD_LMAX) / channels.unit_uk[: FIELD_LMAX + 1] ** 2
-    return learn_prior(FieldModel(channels), cmb, rng)
+def choose_prior(model: FieldModel, rng: np.random.Generator) -> Prior:
+    cmb = cmb_power(_NOMINAL_R, 1, FIELD_LMAX) / model.unit_uk[: FIELD_LMAX + 1] ** 2
+    return learn_prior(model, cmb, rng)
 
 
-def fit_spectral_fields(channels: Channels, prior: Prior) -> FieldFit:
+def fit_spectral_fields(model: FieldModel, prior: Prior) -> FieldFit:
     """For given templates and prior, this is linear in the other channels."""
-    model = FieldModel(channels)
-    blind = System(model, prior, heed=np.array([np.ones(FIELD_LMAX + 1), np.zeros(FIELD_LMAX + 1)]))
+    lmax = len(model.unit_uk) - 1
+    # On a faint patch the carrier's E tells nothing, and would only bring some of the CMB's into B.
+    heed_e = np.full(FIELD_LMAX + 1, model.observed_share > 0.5)
+    blind = System(model, prior, heed=np.array([heed_e, np.zeros(FIELD_LMAX + 1)]))
     start = blind.solve(blind.data, _SHARED_STEPS)
 
     def predict(parity: int) -> Array:
-        system = System(model, prior, heed=np.array([np.ones(FIELD_LMAX + 1), parity != _ELL % 2]))
+        system = System(model, prior, heed=np.array([heed_e, parity != _ELL % 2]))
         return system.foregrounds(system.solve(system.data, _OWN_STEPS, start))
 
     # Even and odd l are the two halves of the sky added to and taken from their antipodes. A mask
     # that is alike at the antipodes, as the Galaxy's is, keeps them independent.
-    foregrounds = np.where(degrees(WORKING_LMAX) % 2, predict(1), predict(0)).astype(np.complex64)
-    root = prior.noise_root()[1, np.minimum(np.arange(WORKING_LMAX + 1), FIELD_LMAX)]
+    foregrounds = np.where(degrees(lmax) % 2, *in_parallel(predict, (1, 0))).astype(np.complex64)
+    root = prior.noise_root()[1, np.minimum(np.arange(lmax + 1), FIELD_LMAX)]
     return FieldFit(foregrounds, np.linalg.solve(root[:, :-1, :-1].swapaxes(1, 2), root[:, -1, :-1, None])[..., 0])

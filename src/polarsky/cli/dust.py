@@ -1,12 +1,21 @@
 """polarsky dust"""
 
 from argparse import Namespace
+from pathlib import Path
+from typing import Any
 
-from polarsky import __version__
 from polarsky.choices import DUST_METHODS
-from polarsky.cli.options import AddParser, add_dust_source, add_output, add_seed
-from polarsky.errors import InputError
-from polarsky.files import check_space, check_writable, staged
+from polarsky.cli.options import (
+    AddParser,
+    add_device,
+    add_dust_source,
+    add_output,
+    add_seed,
+    add_workers,
+    at_least,
+    picked,
+)
+from polarsky.files import check_writable
 
 _SPECTRA = {
     "ee_slope": "of C_l; default: -2.42",
@@ -30,40 +39,31 @@ def add_to(add_parser: AddParser) -> None:
     )
     for name, description in _SPECTRA.items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=float, metavar="X", help=description)
+    parser.add_argument(
+        "--count", type=at_least(1), default=1, metavar="N", help="skies, from --seed upwards; above 1, -o is a folder"
+    )
     add_seed(parser)
+    add_device(parser)
+    add_workers(parser, default=1, reason="since one sky uses every core, and much memory")
     parser.set_defaults(run=run)
 
 
 def run(options: Namespace) -> None:
-    check_writable([options.output], options.overwrite)
+    if options.count == 1:
+        check_writable([options.output], options.overwrite)
     from polarsky.dust.spectra import DustSpectra
-    from polarsky.sphere.fits import write_map
-    from polarsky.workflows.grow_dust import grow_dust, grow_dust_patch, output_nside
+    from polarsky.workflows.dust_files import write_dust, write_many_dusts
 
-    spectra = DustSpectra(**{name: value for name in _SPECTRA if (value := getattr(options, name)) is not None})
-    shared = {"input_fwhm_arcmin": options.input_fwhm, "spectra": spectra, "weights": options.weights}
-    cards = {"SEED": (options.seed, ""), "METHOD": (options.method, ""), "POLARSKY": (__version__, "")}
-    if options.method == "forse":
-        cards["STOCHAST"] = not options.deterministic, ""
-    if options.patch:
-        if options.deterministic:
-            raise InputError("a patch has no deterministic model; drop --deterministic, and fix the seed")
-        longitude, latitude, side = options.patch
-        patch = grow_dust_patch(
-            options.source, options.fwhm, longitude, latitude, side, options.seed, options.method, **shared
-        )
-        patch.write(options.output, options.overwrite, cards)
+    is_file = Path(options.source).is_file()
+    settings: dict[str, Any] = picked(options, "overwrite patch nside method deterministic weights device") | {
+        "source": Path(options.source).absolute() if options.count > 1 and is_file else options.source,
+        "fwhm_arcmin": options.fwhm,
+        "input_fwhm_arcmin": options.input_fwhm,
+        "spectra": DustSpectra(**{name: value for name in _SPECTRA if (value := getattr(options, name)) is not None}),
+    }
+    if options.count == 1:
+        write_dust(options.output, options.seed, **settings)
     else:
-        check_space(options.output, 3 * 4 * 12 * output_nside(options.fwhm, options.nside) ** 2)
-        sky = grow_dust(
-            options.source,
-            options.fwhm,
-            options.seed,
-            options.nside,
-            options.method,
-            deterministic=options.deterministic,
-            **shared,
-        )
-        with staged(options.output.parent, options.overwrite) as scratch:
-            write_map(scratch / options.output.name, sky, cards)
+        seeds = range(options.seed, options.seed + options.count)
+        write_many_dusts(options.output, seeds, workers=options.workers, **settings)
     print(f"wrote {options.output}")

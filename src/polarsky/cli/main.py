@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from polarsky import __version__
 from polarsky.cli import clean, demo, dust, simulate, train, validate
+from polarsky.cli.options import with_whole_paths
 from polarsky.errors import InputError
 
 
@@ -19,6 +20,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for command in (demo, clean, dust, simulate, train, validate):
         command.add_to(commands.add_parser)
     options = parser.parse_args(arguments)
+    if isinstance(getattr(options, "workers", None), str):
+        vars(options).update({name: with_whole_paths(value) for name, value in vars(options).items()})
     logging.basicConfig(format="%(message)s")
     logging.getLogger("polarsky").setLevel(logging.INFO)
     try:

@@ -2,11 +2,13 @@
 
 import os
 import shlex
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 AddParser = Callable[..., ArgumentParser]
+EXPERIMENT = "dust nside hits patch splits common_fwhm_arcmin"
 
 
 def add_output(parser: ArgumentParser, metavar: str, description: str, default: str | None = None) -> None:
@@ -18,7 +20,10 @@ def add_output(parser: ArgumentParser, metavar: str, description: str, default: 
 
 def add_instrument(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--instrument", required=True, metavar="NAME|FILE.toml", help="litebird, litebird-8, or a file of [[bands]]"
+        "--instrument",
+        required=True,
+        metavar="NAME|FILE.toml",
+        help="litebird, litebird-8, so-sat, planck, some of their bands (planck:100,143,353), or a TOML file",
     )
 
 
@@ -26,11 +31,56 @@ def add_seed(parser: ArgumentParser, default: int = 0) -> None:
     parser.add_argument("--seed", type=at_least(0), default=default, metavar="N", help="default: %(default)s")
 
 
-def add_workers(parser: ArgumentParser) -> None:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    parser.add_argument(
-        "--workers", type=at_least(1), default=cores, metavar="N", help="processes to use; default: one for each core"
+def add_workers(parser: ArgumentParser, default: int | None = None, reason: str = "one for each core") -> None:
+    default = default or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count())
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument(
+        "--workers", type=at_least(1), default=default, metavar="N", help=f"processes; default: {default}, {reason}"
     )
+    where.add_argument(
+        "--scheduler",
+        dest="workers",
+        default=SUPPRESS,
+        metavar="ADDRESS|FILE",
+        help="run many skies on this Dask cluster, whose workers must see the same files",
+    )
+
+
+def add_hits(parser: _ActionsContainer) -> None:
+    parser.add_argument("--hits", type=Path, metavar="FILE", help="a map of hits, for uneven noise; 0 is unobserved")
+
+
+def add_multipoles(parser: ArgumentParser) -> None:
+    parser.add_argument("--lmin", type=int, metavar="L", help="fit r from this multipole; default: 2, or 30 on a patch")
+    parser.add_argument("--lmax", type=int, default=128, metavar="L", help="up to 512; default: %(default)s")
+
+
+def add_experiment(parser: ArgumentParser) -> None:
+    """The options that EXPERIMENT lists."""
+    group = parser.add_argument_group("the simulated maps")
+    group.add_argument("--dust", type=Path, metavar="FILE", help="a Q/U map, as 'dust' writes, for the thermal dust")
+    group.add_argument("--nside", type=int, default=128, metavar="N", help="64 to 512; default: %(default)s")
+    add_hits(group)
+    group.add_argument(
+        "--patch", type=float, metavar="SHARE", help="observe only a southern field, such as 0.1 of the sky"
+    )
+    group.add_argument("--splits", type=at_least(1), default=1, metavar="N", help="also make this many data splits")
+    group.add_argument(
+        "--common-fwhm", dest="common_fwhm_arcmin", type=float, metavar="ARCMIN", help="smooth every map to this beam"
+    )
+
+
+def with_whole_paths(value: Any) -> Any:
+    """For a cluster, whose workers start in other folders."""
+    if isinstance(value, list):
+        return [with_whole_paths(part) for part in value]
+    if isinstance(value, str) and value.endswith(".toml"):
+        return str(Path(value).absolute())
+    return value.absolute() if isinstance(value, Path) else value
+
+
+def picked(options: Namespace, names: str) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in names.split()}
 
 
 def at_least(smallest: int) -> Callable[[str], int]:

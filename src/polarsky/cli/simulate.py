@@ -1,9 +1,18 @@
 """polarsky simulate"""
 
 from argparse import Namespace
-from pathlib import Path
 
-from polarsky.cli.options import AddParser, add_instrument, add_output, add_seed, add_workers, at_least
+from polarsky.cli.options import (
+    EXPERIMENT,
+    AddParser,
+    add_experiment,
+    add_instrument,
+    add_output,
+    add_seed,
+    add_workers,
+    at_least,
+    picked,
+)
 
 
 def add_to(add_parser: AddParser) -> None:
@@ -18,8 +27,7 @@ def add_to(add_parser: AddParser) -> None:
         metavar="galaxy|d1,s1",
         help="the built-in random Galaxy (default), or presets of PySM, which downloads their templates",
     )
-    parser.add_argument("--dust", type=Path, metavar="FILE", help="a Q/U map, as 'dust' writes, for the thermal dust")
-    parser.add_argument("--nside", type=int, default=128, metavar="N", help="64 to 512; default: %(default)s")
+    add_experiment(parser)
     parser.add_argument("--count", type=at_least(1), default=1, metavar="N", help="how many skies; default: 1")
     add_seed(parser)
     add_workers(parser)
@@ -29,6 +37,6 @@ def add_to(add_parser: AddParser) -> None:
 def run(options: Namespace) -> None:
     from polarsky.workflows.simulate import simulate_files
 
-    settings = {name: getattr(options, name) for name in ("r", "a_lens", "foregrounds", "dust", "seed", "nside")}
-    simulate_files(options.output, options.instrument, options.count, options.overwrite, options.workers, **settings)
+    settings = picked(options, f"instrument count overwrite workers r a_lens seed foregrounds {EXPERIMENT}")
+    simulate_files(options.output, **settings)
     print(f"wrote {options.count} {'sky' if options.count == 1 else 'skies'} to {options.output}")

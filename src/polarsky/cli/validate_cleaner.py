@@ -1,10 +1,22 @@
 """polarsky validate cleaner"""
 
+import shutil
 from argparse import Namespace
 from pathlib import Path
 
 from polarsky.choices import BLEND_METHODS, VALIDATION_FILES
-from polarsky.cli.options import AddParser, add_counts, add_instrument, add_output, add_seed, add_workers
+from polarsky.cli.options import (
+    EXPERIMENT,
+    AddParser,
+    add_counts,
+    add_experiment,
+    add_instrument,
+    add_multipoles,
+    add_output,
+    add_seed,
+    add_workers,
+    picked,
+)
 from polarsky.files import check_writable
 
 
@@ -24,6 +36,8 @@ def add_to(add_parser: AddParser) -> None:
     add_counts(parser, {"skies": (100, "of each kind, at each r")})
     parser.add_argument("--mask", type=Path, metavar="FILE", help="default: made from each sky")
     parser.add_argument("--weights", type=Path, metavar="FILE", help="from 'train cleaner'; default: the shipped ones")
+    add_experiment(parser)
+    add_multipoles(parser)
     add_seed(parser)
     add_workers(parser)
     parser.set_defaults(run=run)
@@ -34,19 +48,22 @@ def run(options: Namespace) -> None:
     from polarsky.report.cleaner_validation import write_cleaner_validation
     from polarsky.workflows.validate_cleaner import validate_cleaner
 
+    given, work = picked(options, f"seed mask weights lmin lmax {EXPERIMENT}"), options.output / "unfinished"
     ensembles = validate_cleaner(
         options.instrument,
         options.foregrounds,
         options.r,
         options.method,
         options.skies,
-        options.seed,
-        options.mask,
-        options.weights,
-        options.workers,
+        workers=options.workers,
+        work=work,
+        restart=options.overwrite,
+        **given,
     )
-    settings = {"instrument": options.instrument, "mask": str(options.mask or "automatic"), "seed": options.seed}
+    settings = {name: getattr(value, "name", value) for name, value in given.items() if value is not None}
+    settings = {"instrument": options.instrument, "mask": "automatic"} | settings
     write_cleaner_validation(ensembles, settings, options.output, options.overwrite)
+    shutil.rmtree(work)
     line = "{foregrounds}, {method}, r = {r:g}: median {median_best:.2g}; "
     line += "covered {inside68:.0%} and {inside95:.0%}; trusted {trusted:.0%}"
     print(*(line.format(**ensemble.summary) for ensemble in ensembles), sep="\n")

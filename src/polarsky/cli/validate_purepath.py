@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from polarsky.choices import VALIDATION_FILES
-from polarsky.cli.options import AddParser, add_counts, add_output, add_seed
+from polarsky.cli.options import AddParser, add_counts, add_output, add_seed, add_workers
 from polarsky.files import check_writable
 
 
@@ -16,6 +16,7 @@ def add_to(add_parser: AddParser) -> None:
     add_counts(parser, {"skies": (100, "test skies")})
     parser.add_argument("--weights", type=Path, metavar="FILE", help="from 'train purepath'; default: the shipped ones")
     add_seed(parser)
+    add_workers(parser)
     parser.set_defaults(run=run)
 
 
@@ -24,7 +25,7 @@ def run(options: Namespace) -> None:
     from polarsky.report.purepath_output import kept_by_bin, write_purepath_validation
     from polarsky.workflows.validate_purepath import validate_purepath
 
-    found = validate_purepath(options.skies, options.seed, options.weights)
+    found = validate_purepath(options.skies, options.seed, options.weights, options.workers)
     write_purepath_validation(found, options.output, options.overwrite)
     print("signal kept:", ", ".join(f"{kept:.2f} at l = {name}" for name, kept in kept_by_bin(found).items()))
     print(

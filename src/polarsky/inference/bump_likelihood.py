@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import logsumexp, ndtri
 from scipy.stats import qmc
 
-from polarsky.inference.bandpowers import BUMP_BANDS, EDGES
+from polarsky.inference.bandpowers import BUMP_BANDS, EDGES, Window
 from polarsky.inference.calibration import CalibratedSpectrum
 from polarsky.inference.estimate import Estimate
 from polarsky.sky.cmb import lensing_bb, tensor_bb
@@ -30,6 +30,7 @@ from polarsky.sphere.harmonics import (
     synthesize,
 )
 from polarsky.sphere.masks import MASK_GRID
+from polarsky.threads import in_parallel
 
 _BUMP_LMAX = int(EDGES[BUMP_BANDS]) - 1
 # The mask mixes in smaller scales; they are faded out by this l.
@@ -57,14 +58,18 @@ class BumpLikelihood:
         return logsumexp(self.log_weights - np.sum(self.powers / variances + np.log(variances), axis=-1) / 2, axis=-1)
 
 
-def bump_likelihood(estimate: Estimate, weights: Array, spectrum: CalibratedSpectrum, a_lens: float) -> BumpLikelihood:
+NO_BUMP = BumpLikelihood(np.zeros((1, 0)), np.zeros((1, 0)), np.zeros(1))
+
+
+def bump_likelihood(estimate: Estimate, window: Window, spectrum: CalibratedSpectrum, a_lens: float) -> BumpLikelihood:
     """Lensing is faint here, so A_lens is held at the value that the smaller scales give."""
-    ell, centres = np.arange(_LMAX + 1), (EDGES[1:] + EDGES[:-1] - 1) / 2
+    ell, centres = np.arange(_LMAX + 1), (spectrum.edges[1:] + spectrum.edges[:-1] - 1) / 2
     transfer = np.interp(ell, centres, spectrum.transfer)
     # In this basis the tensor signal's covariance is r times the identity.
-    modes = _measured_modes(weights)
+    modes = _measured_modes(window.weights)
     modes = np.linalg.inv(np.linalg.cholesky(_covariance(modes, transfer * tensor_bb(_LMAX)))) @ modes
-    data = (modes.conj() * resize(estimate.b, _LMAX)).real @ multiplicity(_LMAX)
+    restored = scale(resize(estimate.b, _LMAX), np.interp(ell, centres, window.kept * np.ones(len(centres))) ** -0.5)
+    data = (modes.conj() * restored).real @ multiplicity(_LMAX)
 
     known = _covariance(modes, a_lens * transfer * lensing_bb(_LMAX))
     known += _local_covariances(modes, estimate, estimate.noise).sum(axis=0)
@@ -75,7 +80,8 @@ def bump_likelihood(estimate: Estimate, weights: Array, spectrum: CalibratedSpec
     amplitudes = np.exp(draws @ np.linalg.cholesky(spectrum.covariance[:BUMP_BANDS, :BUMP_BANDS]).T)
     # The first needlets peak in the bump's bands, one in each.
     by_scale = amplitudes[:, np.minimum(np.arange(len(residuals)), BUMP_BANDS - 1)]
-    variances, vectors = np.linalg.eigh(known + np.tensordot(by_scale, residuals, 1))
+    parts = in_parallel(np.linalg.eigh, np.split(known + np.tensordot(by_scale, residuals, 1), 8))
+    variances, vectors = map(np.concatenate, zip(*parts, strict=True))
     return BumpLikelihood(variances, (data @ vectors) ** 2, log_weights)
 
 
@@ -99,9 +105,10 @@ def _covariance(modes: Array, power: Array) -> Array:
 def _local_covariances(modes: Array, estimate: Estimate, cells: Array) -> Array:
     """(scale, mode, mode): the covariance from each scale of an error whose power varies over the sky."""
     grid, covariances = gauss_grid(_LMAX + 1), []
+    weights = grid.area * estimate.survey.variance_on(grid)
     for power, local in zip(estimate.scale_spectra[:, : _LMAX + 1], cells, strict=True):
         if power.any():
-            maps = synthesize(scale(modes, np.sqrt(power)), grid) * np.sqrt(spread(local, grid) * grid.area)
+            maps = synthesize(scale(modes, np.sqrt(power)), grid) * np.sqrt(spread(local, grid) * weights)
             flat = maps.reshape(len(modes), -1)
             covariances.append(flat @ flat.T)
     return np.array(covariances)

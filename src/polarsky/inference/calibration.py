@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from polarsky.inference.bandpowers import Bandpowers, Window
+from polarsky.inference.bandpowers import BUMP_BANDS, EDGES, Bandpowers, Window
 from polarsky.sphere.harmonics import Array
 
-# The share of the noise that is as doubtful as the residual, since the gains that shape it are fitted.
-_DOUBTFUL_NOISE = 0.1
+# The least is for what simulations lack: nobody knows their noise to better than a percent or two.
+_DOUBTFUL_SHARES = (0.04, 0.06, 0.1, 0.15, 0.25)
 # A sky tells of the residual only where the lost signal is below this share of it.
 _LOST_SHARE = 0.25
 
@@ -24,6 +24,20 @@ class Calibration:
     """(band, band): the scatter from sky to sky of the log of the doubtful error."""
     residual_limit: Array
     """The largest residual over noise in each band among the skies behind this calibration."""
+    doubtful_share: Array
+    """The share of the noise that is as doubtful as the residual, since the gains that shape it are fitted."""
+
+    def for_bands(self, edges: Array) -> "Calibration":
+        """Bands beyond the calibrated ones take after the last, but their fits have more modes and so lose less."""
+        centres = (edges[1:] + edges[:-1]) / 2
+        rows, beyond = np.searchsorted(EDGES[1:-1], centres), np.maximum(centres / EDGES[-2:].mean(), 1)
+        return Calibration(
+            self.loss[rows] / beyond**2,
+            self.log_bias[:, rows],
+            self.covariance[np.ix_(rows, rows)],
+            self.residual_limit[rows],
+            self.doubtful_share,
+        )
 
 
 @dataclass(frozen=True)
@@ -33,11 +47,11 @@ class CalibratedSpectrum(Bandpowers):
     transfer: Array
     residual_boost: Array
     """The factor by which the calibration raised the residual."""
+    doubtful: Array
+    """The part of the noise and the residual whose log has `covariance`."""
     covariance: Array
-
-    @property
-    def doubtful(self) -> Array:
-        return self.residual + _DOUBTFUL_NOISE * self.noise
+    noise_variance: Array
+    """Of a noise that was measured on splits."""
 
     def expected(self, r: Array | float, a_lens: Array | float) -> Array:
         """The mean of `measured`, with a last axis of bands after those of r and A_lens."""
@@ -51,7 +65,7 @@ class CalibratedSpectrum(Bandpowers):
 
     def cmb_covariance(self, r: float, a_lens: float) -> Array:
         """Of `cmb` for a sky with these parameters, cosmic variance included."""
-        sampling = np.diag(2 * self.expected(r, a_lens) ** 2 / self.modes)
+        sampling = np.diag(2 * self.expected(r, a_lens) ** 2 / self.modes + self.noise_variance)
         return (sampling + self.covariance * np.outer(self.doubtful, self.doubtful)) / np.outer(
             self.transfer, self.transfer
         )
@@ -73,7 +87,7 @@ def run_trial(stated: Bandpowers, window: Window, cleaned_b: Array, true_b: Arra
 
 
 def calibrate(stated: Bandpowers, calibration: Calibration) -> CalibratedSpectrum:
-    total = stated.noise + stated.residual
+    calibration, total = calibration.for_bands(stated.edges), stated.noise + stated.residual
     share = stated.residual / total
     corrected = total * np.exp((1 - share) * calibration.log_bias[0] + share * calibration.log_bias[1])
     noise = np.minimum(stated.noise, (1 - share / 4) * corrected)
@@ -81,7 +95,9 @@ def calibrate(stated: Bandpowers, calibration: Calibration) -> CalibratedSpectru
         **vars(replace(stated, noise=noise, residual=corrected - noise)),
         transfer=np.maximum(1 - calibration.loss / stated.sky_fraction, 0.2),
         residual_boost=(corrected - noise) / stated.residual,
+        doubtful=corrected - (1 - calibration.doubtful_share) * noise,
         covariance=calibration.covariance,
+        noise_variance=np.zeros(len(total)),
     )
 
 
@@ -101,16 +117,26 @@ def fit_calibration(trials: Sequence[Trial]) -> Calibration:
     telling = lost <= np.maximum(_LOST_SHARE, np.median(lost / total, axis=0)) * total
     log_ratio = np.log(np.maximum(error - lost, error / 4) / total) + 1 / modes
     shares = np.stack([noise, residual], axis=-1) / total[..., None]
-    doubt = shares @ [_DOUBTFUL_NOISE, 1]
+    fits = [_fit_errors(log_ratio, shares, share, modes, telling) for share in _DOUBTFUL_SHARES]
+    best = int(np.argmin([misfit for misfit, _, _ in fits]))
+    _, log_bias, covariance = fits[best]
+    return Calibration(loss, log_bias, covariance, np.max(residual / noise, axis=0), np.array(_DOUBTFUL_SHARES[best]))
 
-    log_bias, covariance = np.zeros((2, len(loss))), 0.1 * np.eye(len(loss))
+
+def _fit_errors(
+    log_ratio: Array, shares: Array, doubtful_share: float, modes: Array, telling: Array
+) -> tuple[float, Array, Array]:
+    """The misfit above the bump, the log biases and the covariance."""
+    doubt, covariance = shares @ [doubtful_share, 1], 0.1 * np.eye(modes.shape[1])
     for _ in range(4):
         weights = telling / (2 / modes + np.diag(covariance) * doubt**2)
         # The two biases are tied loosely, for bands where every sky has much the same share.
         curvature = np.einsum("nb,nbi,nbj->bij", weights, shares, shares) + 25 * np.array([[1, -1], [-1, 1]])
         log_bias = np.linalg.solve(curvature, np.einsum("nb,nbi->bi", weights * log_ratio, shares)[..., None])[..., 0].T
-        covariance = _scatter(log_ratio - np.einsum("nbi,ib->nb", shares, log_bias), doubt, modes, weights * doubt)
-    return Calibration(loss, log_bias, covariance, np.max(residual / noise, axis=0))
+        misses = log_ratio - np.einsum("nbi,ib->nb", shares, log_bias)
+        covariance = _scatter(misses, doubt, modes, weights * doubt)
+    variance = 2 / modes + np.diag(covariance) * doubt**2
+    return float(np.sum((telling * (misses**2 / variance + np.log(variance)))[:, BUMP_BANDS:])), log_bias, covariance
 
 
 def _scatter(misses: Array, doubt: Array, modes: Array, weights: Array) -> Array:

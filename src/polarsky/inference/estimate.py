@@ -1,17 +1,20 @@
 """A cleaned sky with its errors: all that inference needs to know of a cleaner."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from polarsky.sky.cmb import lensing_bb
 from polarsky.sphere.cells import sample, spread
 from polarsky.sphere.harmonics import Array, random_alm, scale
+from polarsky.sphere.maps import Resolution, SkyMap
 from polarsky.sphere.needlets import Needlet
+from polarsky.sphere.survey import Survey
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """Errors are local C_l of shape (scale, *CELLS.shape), in units of `unit_uk` squared."""
+    """Errors are local C_l of shape (scale, *CELLS.shape), over `unit_uk` squared times the survey's variance."""
 
     e: Array
     b: Array
@@ -22,6 +25,7 @@ class Estimate:
     """The rest of the error: foregrounds that are left, and noise in their prediction."""
     needlets: tuple[Needlet, ...]
     unit_uk: Array
+    survey: Survey = field(default_factory=Survey)
 
     @property
     def scale_spectra(self) -> Array:
@@ -30,14 +34,17 @@ class Estimate:
 
     def draw_error(self, rng: np.random.Generator) -> Array:
         """Gaussian B-modes with the local power of the error."""
-        white = random_alm(1.0 * (np.arange(len(self.unit_uk)) > 1), rng)
-        by_scale = zip(self.needlets, np.sqrt(self.noise + self.residual), strict=True)
-        return scale(
-            np.sum([n.merge(spread(local, n.grid) * n.split(white)) for n, local in by_scale], axis=0), self.unit_uk
-        )
+        white, total = random_alm(1.0 * (np.arange(len(self.unit_uk)) > 1), rng), np.zeros(len(self.b), complex)
+        for needlet, local in zip(self.needlets, np.sqrt(self.noise + self.residual), strict=True):
+            deviation = spread(local, needlet.grid) * np.sqrt(self.survey.variance_on(needlet.grid))
+            total += needlet.merge(deviation * needlet.split(white))
+        return scale(total, self.unit_uk)
 
-    def pixel_variance(self, window: Array, directions: Array) -> Array:
-        """The variance of the error at these unit vectors, in a B map smoothed by `window`."""
-        by_degree = (2 * np.arange(len(window)) + 1) * window**2 / (4 * np.pi)
-        by_scale = self.scale_spectra[:, : len(window)] @ by_degree
-        return sample(np.tensordot(by_scale, self.noise + self.residual, 1), directions)
+    def pixel_variance(self, resolution: Resolution, directions: Array) -> Array:
+        """The variance of the error at these unit vectors. Near a gap, it takes in the lensing that is lost."""
+        by_degree = (2 * np.arange(resolution.lmax + 1) + 1) * resolution.beam**2 / (4 * np.pi)
+        by_scale = self.scale_spectra[:, : resolution.lmax + 1] @ by_degree
+        survey = SkyMap({"VARIANCE": self.survey.variance, "LOST": self.survey.lost(resolution.fwhm_arcmin)})
+        variance, lost = (values[survey.pixels_at(directions)] for values in survey.fields.values())
+        error = sample(np.tensordot(by_scale, self.noise + self.residual, 1), directions) * variance
+        return error + lost * (lensing_bb(resolution.lmax) @ by_degree)

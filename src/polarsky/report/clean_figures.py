@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from polarsky.report.drawing import BLUE, GREY, ORANGE, credible_levels, mollweide
 from polarsky.sky.cmb import lensing_bb, tensor_bb
 from polarsky.sphere.harmonics import Array
+from polarsky.sphere.maps import without_data
 from polarsky.workflows.result import CleanResult
 
 
@@ -15,19 +16,27 @@ def draw_maps(result: CleanResult) -> Figure:
     figure = Figure(figsize=(10, 6.2), layout="constrained")
     b_map, inside = result.b_map, result.mask["MASK"] > 0
     limit, total = 3 * b_map["B"][inside].std(), b_map["SIGMA_TOTAL"]
-    deviations = LogNorm(*np.quantile(total, [0.002, 0.97]))
+    observed = ~without_data(total)
+    deviations = LogNorm(*np.quantile(total[observed], [0.002, 0.97]))
     panels = [
         ("Cleaned B", b_map["B"], Normalize(-limit, limit), "RdBu_r"),
         ("Cleaned Q", result.qu_map["Q"], None, "RdBu_r"),
         ("Total deviation of B", total, deviations, "viridis"),
         ("Mask", result.mask["MASK"], Normalize(0, 1), "gray"),
     ]
-    if (epistemic := b_map["SIGMA_EPISTEMIC"]).any():
-        panels[3] = ("Epistemic deviation of B", epistemic, LogNorm(*np.quantile(epistemic, [0.002, 0.97])), "magma")
+    if (epistemic := b_map["SIGMA_EPISTEMIC"])[observed].any():
+        panels[3] = (
+            "Epistemic deviation of B",
+            epistemic,
+            LogNorm(*np.quantile(epistemic[observed], [0.002, 0.97])),
+            "magma",
+        )
     pixels, on_sky = mollweide(b_map)
+    seen = on_sky & observed[pixels]
     for axes, (title, values, norm, colours) in zip(figure.subplots(2, 2).ravel(), panels, strict=True):
         norm = norm or Normalize(-3 * values[inside].std(), 3 * values[inside].std())
-        image = axes.imshow(np.where(on_sky, values[pixels], np.nan), colours, norm, origin="lower")
+        axes.imshow(np.where(on_sky, 0.88, np.nan), "gray", Normalize(0, 1), origin="lower")
+        image = axes.imshow(np.where(seen, values[pixels], np.nan), colours, norm, origin="lower")
         edge = np.where(on_sky, result.mask["MASK"][pixels], np.nan)
         if np.nanmin(edge) < 0.5 < np.nanmax(edge):
             axes.contour(edge, [0.5], colors="k" if colours == "RdBu_r" else "w", linewidths=0.7)
@@ -46,9 +55,9 @@ def draw_spectrum(result: CleanResult) -> Figure:
     figure = Figure(figsize=(10, 5.6), layout="constrained")
     top, bottom = figure.subplots(2, sharex=True, height_ratios=(3.2, 1))
     spectrum, r, a_lens = result.spectrum, result.r.best, result.a_lens.best
-    ell, edges = np.arange(2, spectrum.edges[-1]), spectrum.edges - 0.5
+    ell, edges = np.arange(spectrum.edges[0], spectrum.edges[-1]), spectrum.edges - 0.5
     centres, errors = np.sqrt(edges[1:] * edges[:-1]), result.band_errors
-    tensor, lensing = tensor_bb(ell[-1])[2:], a_lens * lensing_bb(ell[-1])[2:]
+    tensor, lensing = tensor_bb(ell[-1])[ell], a_lens * lensing_bb(ell[-1])[ell]
     fitted = r * spectrum.tensor + a_lens * spectrum.lensing
 
     low, high = (lensing + bound * tensor for bound in (result.r.low95, result.r.high95))
@@ -72,9 +81,10 @@ def draw_spectrum(result: CleanResult) -> Figure:
     bottom.axhspan(-1, 1, color=GREY, alpha=0.15, linewidth=0)
     bottom.plot(centres, (spectrum.cmb - fitted) / errors, "o", color="k", markersize=4)
     bottom.set(xlabel=r"multipole $\ell$", ylabel=r"(data $-$ fit) / $\sigma$")
-    ticks = [tick for tick in (2, 5, 10, 20, 50, 100) if tick <= ell[-1]]
+    ticks = [tick for tick in (2, 5, 10, 20, 30, 50, 100, 200, 300, 500) if ell[0] <= tick <= ell[-1]]
     bottom.set_xticks(ticks, map(str, ticks))
-    bottom.update_datalim([(10, -3), (10, 3)])
+    bottom.tick_params(which="minor", labelbottom=False)
+    bottom.update_datalim([(ell[0], -3), (ell[0], 3)])
     bottom.autoscale_view(scalex=False)
     return figure
 

@@ -1,10 +1,13 @@
 """A result as data: the band powers and the summary."""
 
+import json
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from astropy.table import Table
 
+from polarsky.files import staged
 from polarsky.inference.corrected_spectrum import CorrectedSpectrum
 from polarsky.workflows.result import CleanResult
 
@@ -31,6 +34,20 @@ def spectrum_table(result: CleanResult) -> Table:
     values, units, descriptions = zip(*columns.values(), strict=True)
     meta = {"format_version": FORMAT_VERSION, "sky_fraction": spectrum.sky_fraction}
     return Table(values, names=list(columns), units=units, descriptions=descriptions, meta=meta)
+
+
+def write_overview(results: list[Path], folder: Path) -> Table:
+    """A row of results.ecsv for each folder of a result."""
+    summaries = {result.name: json.loads((result / "result.json").read_bytes()) for result in results}
+    rows = [
+        {"sky": name, "trusted": summary["trusted"]}
+        | {f"{parameter}_{key}": value for parameter in ("r", "a_lens") for key, value in summary[parameter].items()}
+        for name, summary in summaries.items()
+    ]
+    table = Table(rows, meta={"format_version": FORMAT_VERSION})
+    with staged(folder, overwrite=True) as scratch:
+        table.write(scratch / "results.ecsv")
+    return table
 
 
 def summary_table(result: CleanResult) -> dict[str, Any]:

@@ -121,13 +121,19 @@ def _median(draw: _Draws, shape: Array) -> float:
 
 
 def _thermal_dust(draw: _Draws, ghz: Array, shape: Array) -> Array:
-    """One cloud layer, or two that differ in both law and angle, so that the angle turns with frequency."""
-    if not draw.chance(0.4):
-        return np.asarray(shape * _dust_law(draw, ghz, shape))
-    other = _with_median(draw, _dust_and_synchrotron_shapes(draw)[0], float(np.median(np.abs(shape))))
-    share, unlike = draw.uniform(0.1, 0.5), draw.log_uniform(0.03, 0.7)
-    second = share * ((1 - unlike) * shape + unlike * other)
-    return np.asarray((shape - second) * _dust_law(draw, ghz, shape) + second * _dust_law(draw, ghz, second))
+    """Up to three clouds on a line of sight. They differ in both law and angle, so the angle turns with frequency."""
+    total, nearest = np.zeros((len(ghz), *shape.shape), np.complex64), shape
+    for _ in range(draw.rng.choice(3, p=(0.6, 0.3, 0.1))):
+        other = _with_median(draw, _dust_disc(draw) * _polarization(draw), _median(draw, shape))
+        share, unlike = draw.uniform(0.1, 0.5), draw.log_uniform(0.03, 0.7)
+        cloud = share * ((1 - unlike) * nearest + unlike * other)
+        total, nearest = total + cloud * _dust_law(draw, ghz, cloud), nearest - cloud
+    total += nearest * _dust_law(draw, ghz, shape)
+    if draw.chance(0.15):  # Decorrelation of no particular form, which no model of the laws can follow.
+        phase = draw.uniform(0.7, 2) * np.log(ghz / DUST_PIVOT_GHZ)
+        waves = (wave * (draw.field(-2) + 1j * draw.field(-2)) for wave in (np.sin(phase), np.cos(phase) - 1))
+        total *= 1 + draw.log_uniform(3e-4, 5e-3) * sum(waves)
+    return total
 
 
 def _dust_law(draw: _Draws, ghz: Array, shape: Array) -> Array:
@@ -145,6 +151,10 @@ def _dust_law(draw: _Draws, ghz: Array, shape: Array) -> Array:
         cold = draw.uniform(0.05, 0.5) * np.exp(draw.log_uniform(0.01, 0.2) * draw.field(-2.5))
         cold_law = modified_blackbody(ghz, DUST_PIVOT_GHZ, beta - draw.uniform(-0.1, 0.3), kelvin / 2)
         law = (1 - cold) * law + cold * cold_law
+    if draw.chance(0.25):  # As in grain models, the polarized fraction drifts with frequency, and with the heating.
+        drift = draw.uniform(-0.08, 0.08) * (1 + draw.uniform(0, 0.15) * warmth)
+        step = np.tanh(np.log(np.append(ghz, DUST_PIVOT_GHZ) / draw.uniform(80, 400)) / draw.uniform(0.8, 2))
+        law = law * (1 + drift * (step[:-1] - step[-1]).astype(np.float32)[:, None, None])
     return law
 
 

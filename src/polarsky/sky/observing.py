@@ -1,23 +1,64 @@
 """What an instrument sees of a sky."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from polarsky.errors import InputError
+from polarsky.sky.band import Band
 from polarsky.sky.instrument import Instrument
-from polarsky.sphere.harmonics import Array, healpix_grid, lmax_of, random_alm, scale, synthesize
-from polarsky.sphere.maps import SkyMap
+from polarsky.sphere.harmonics import (
+    Array,
+    analyze,
+    gaussian_beam,
+    healpix_grid,
+    lmax_of,
+    random_alm,
+    scale,
+    synthesize,
+)
+from polarsky.sphere.maps import SkyMap, regrade, to_ring
+from polarsky.sphere.masks import resample
 from polarsky.sphere.pixel_window import pixel_window
 
+LARGEST_SPLIT_COUNT = 16
 
-def observe(sky: Array, instrument: Instrument, nside: int, rng: np.random.Generator) -> list[SkyMap]:
-    """Galactic Q/U maps of (band, 2, alm) in uK_CMB, each with its beam, the pixel window and white noise."""
-    grid, lmax, maps = healpix_grid(nside), lmax_of(sky), []
-    pixel_arcmin = np.degrees(np.sqrt(grid.ring_area[0])) * 60
-    for band, alm, beam in zip(instrument.bands, sky, instrument.beams(lmax), strict=True):
-        qu = synthesize(scale(alm.astype(complex), beam * pixel_window(nside, lmax)), grid, spin=2)
-        q, u = qu + band.depth_uk_arcmin / pixel_arcmin * rng.standard_normal(qu.shape)
-        maps.append(
-            SkyMap({"Q": q, "U": u}, "uK_CMB", "galactic", False, band.fwhm_arcmin, band.frequency_ghz, band.label)
+
+def observe(
+    sky: Array,
+    instrument: Instrument,
+    nside: int,
+    rng: np.random.Generator,
+    variances: Sequence[SkyMap | None] | None = None,
+    splits: int = 1,
+    common_fwhm_arcmin: float | None = None,
+) -> list[list[SkyMap]]:
+    """For each split, Galactic Q/U maps of (band, 2, alm) in uK_CMB, with the beam, the pixel window and noise.
+
+    `variances` are as `relative_variances` gives them. The splits' mean has the bands' depths.
+    """
+    grid, lmax = healpix_grid(nside), lmax_of(sky)
+    if (
+        common_fwhm_arcmin is not None
+        and not (widest := max(b.fwhm_arcmin for b in instrument.bands)) <= common_fwhm_arcmin <= 240
+    ):
+        raise InputError(f"the common beam is {common_fwhm_arcmin:g} arcmin; give from {widest:g}, the widest, to 240")
+    common = None if common_fwhm_arcmin is None else gaussian_beam(common_fwhm_arcmin, lmax)
+    maps: list[list[SkyMap]] = [[] for _ in range(splits)]
+    for band, alm, variance in zip(instrument.bands, sky, variances or [None] * len(sky), strict=True):
+        beam = band.window(lmax)
+        signal = synthesize(
+            scale(alm.astype(complex), (beam if common is None else common) * pixel_window(nside, lmax)), grid, spin=2
         )
+        deviation = np.sqrt(splits * (1 if variance is None else _pixels(variance, nside)))
+        for split in maps:
+            noise = _noise(band, nside, lmax, rng) * deviation
+            if common is not None:
+                smoothed = scale(analyze(np.nan_to_num(noise), grid, lmax, spin=2), common / beam)
+                noise = synthesize(smoothed, grid, spin=2) + 0 * deviation
+            fwhm = common_fwhm_arcmin or (None if band.beam else band.fwhm_arcmin)
+            fields = dict(zip("QU", signal + noise, strict=True))
+            split.append(SkyMap(fields, "uK_CMB", "galactic", False, fwhm, band.frequency_ghz, band.label))
     return maps
 
 
@@ -26,3 +67,16 @@ def observe_harmonics(sky: Array, instrument: Instrument, rng: np.random.Generat
     lmax = lmax_of(sky)
     power = instrument.noise_power(lmax) * (np.arange(lmax + 1) > 1)
     return sky + random_alm(np.stack([power, power], axis=1), rng)
+
+
+def _noise(band: Band, nside: int, lmax: int, rng: np.random.Generator) -> Array:
+    grid, white = healpix_grid(nside), np.radians(band.depth_uk_arcmin / 60) ** 2
+    noise = np.sqrt(white / grid.ring_area[0]) * rng.standard_normal((2, grid.size))
+    if band.knee_ell:
+        excess = (band.noise_power(lmax) - white) * (np.arange(lmax + 1) > 1)
+        noise += synthesize(random_alm(np.array([excess, excess]), rng).astype(np.complex64), grid, spin=2)
+    return noise
+
+
+def _pixels(variance: SkyMap, nside: int) -> Array:
+    return to_ring(regrade(resample(variance["VARIANCE"], variance, "galactic"), nside))

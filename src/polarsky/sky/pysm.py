@@ -8,7 +8,9 @@ import numpy as np
 from astropy import units
 
 from polarsky.errors import InputError
-from polarsky.sphere.harmonics import Array, analyze, healpix_grid
+from polarsky.sky.emission import rayleigh_jeans_to_cmb
+from polarsky.sky.galaxy import DUST_PIVOT_GHZ
+from polarsky.sphere.harmonics import Array, analyze, healpix_grid, lmax_of, synthesize
 
 
 @lru_cache(maxsize=4)
@@ -16,6 +18,17 @@ def pysm_galaxy(presets: tuple[str, ...], frequencies_ghz: tuple[float, ...], lm
     """E and B in uK_CMB, before any beam, with shape (band, 2, alm)."""
     sky = _sky(presets, lmax, "uK_CMB")
     return np.array([_polarization(_emission(sky, ghz), lmax) for ghz in frequencies_ghz])
+
+
+def pysm_dust_laws(presets: tuple[str, ...], frequencies_ghz: tuple[float, ...], template: Array) -> Array:
+    """Another dust's E and B in uK_RJ at DUST_PIVOT_GHZ, scaled as these presets' intensity is in each pixel."""
+    lmax = lmax_of(template)
+    sky, qu = _sky(presets, lmax, "uK_CMB"), synthesize(template, healpix_grid(_nside(lmax)), spin=2)
+    pivot = _emission(sky, DUST_PIVOT_GHZ)[0] / rayleigh_jeans_to_cmb(DUST_PIVOT_GHZ)
+    laws = (
+        np.divide(_emission(sky, ghz)[0], pivot, out=np.zeros_like(pivot), where=pivot > 0) for ghz in frequencies_ghz
+    )
+    return np.array([_polarization(qu * law, lmax) for law in laws])
 
 
 def pysm_stokes(presets: tuple[str, ...], frequency_ghz: float, lmax: int) -> Array:
@@ -46,8 +59,8 @@ def _emission(sky: Any, ghz: float) -> Array:
     return sky.get_emission((ghz + 1e-6 * (ghz == 545)) * units.GHz).value.astype(float)
 
 
-def _polarization(iqu: Array, lmax: int) -> Array:
-    return analyze(iqu[1:], healpix_grid(_nside(lmax)), lmax, spin=2, iterations=1)
+def _polarization(maps: Array, lmax: int) -> Array:
+    return analyze(maps[-2:], healpix_grid(_nside(lmax)), lmax, spin=2, iterations=1)
 
 
 def _nside(lmax: int) -> int:

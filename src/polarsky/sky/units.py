@@ -2,18 +2,25 @@
 
 import re
 
+import numpy as np
 from scipy import constants
 
 from polarsky.errors import InputError
 from polarsky.sky.emission import rayleigh_jeans_to_cmb
+from polarsky.sphere.harmonics import Array
 
 _TEMPERATURE = re.compile(r"(?P<prefix>|m|milli|u|µ|μ|mu|micro)k(elvin)?(?P<kind>|cmb|thermo(dynamic)?|rj|antenna)")
 _MICRO_KELVINS = {"": 1e6, "m": 1e3, "milli": 1e3}
 _FIX = "such as uK_CMB, K_CMB, mK_RJ or MJy/sr"
 
 
-def microkelvin_per_unit(unit: str | None, fallback: str | None, frequency_ghz: float) -> float:
-    """The factor to uK_CMB from a map's own `unit`. The user's `fallback` completes it, and may not contradict it."""
+def microkelvin_per_unit(
+    unit: str | None, fallback: str | None, ghz: Array | float, weights: Array | float = 1
+) -> float:
+    """The factor to uK_CMB from a map's own `unit`. The user's `fallback` completes it, and may not contradict it.
+
+    `ghz` and `weights` are a `Band.passband`. Through one, each unit is that of a source that is constant in it.
+    """
     own, given = _parse(unit), _parse(fallback)
     if fallback is not None and (given is None or given[1] is None):
         raise InputError(f"the unit given, {fallback!r}, is not a full one; give one {_FIX}")
@@ -26,8 +33,8 @@ def microkelvin_per_unit(unit: str | None, fallback: str | None, frequency_ghz: 
     if kind is None:
         raise InputError(f"its unit {unit!r} may be CMB or Rayleigh-Jeans; pass --unit {unit}_CMB or {unit}_RJ")
     if kind == "intensity":
-        size *= 1e-14 * (constants.c / (1e9 * frequency_ghz)) ** 2 / (2 * constants.k)
-    return size if kind == "cmb" else size * float(rayleigh_jeans_to_cmb(frequency_ghz))
+        size *= float(np.sum(weights * 1e-14 * (constants.c / (1e9 * ghz)) ** 2 / (2 * constants.k)))
+    return size if kind == "cmb" else size / float(np.sum(weights / rayleigh_jeans_to_cmb(ghz)))
 
 
 def _parse(unit: str | None) -> tuple[float, str | None] | None:

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 from scipy import fft
+from scipy.ndimage import map_coordinates
 
 from polarsky.sphere.harmonics import Array, Grid, gauss_grid
 
@@ -33,8 +34,10 @@ def pool(maps: Array, grid: Grid) -> Array:
 def sample(cells: Array, directions: Array) -> Array:
     """Interpolate at unit vectors of shape (points, 3)."""
     x, y, z = directions.T
-    rings, longitudes = _linear_weights(np.arctan2(np.hypot(x, y), z), np.arctan2(y, x))
-    return np.einsum("...px,px->...p", rings @ cells.astype(np.float32), longitudes)
+    rows, columns = _positions(np.arctan2(np.hypot(x, y), z), np.arctan2(y, x))
+    flat = cells.reshape(-1, *CELLS.shape)
+    samples = [map_coordinates(image, (rows, columns), np.float32, order=1, mode="grid-wrap") for image in flat]
+    return np.reshape(samples, (*cells.shape[:-2], -1))
 
 
 @cache
@@ -50,11 +53,17 @@ def _kernel(width_degrees: float, hole_degrees: float) -> Array:
 
 @cache
 def _interpolation(grid: Grid) -> tuple[Array, Array]:
-    return _linear_weights(grid.colatitude[:, 0], grid.longitude[0])
+    """Linear weights, as (ring, cell's ring) and (longitude, cell's longitude)."""
+
+    def weights(positions: Array, count: int) -> Array:
+        distances = (positions[:, None] - np.arange(count) + count / 2) % count - count / 2
+        return np.maximum(1 - np.abs(distances), 0).astype(np.float32)
+
+    rows, columns = _positions(grid.colatitude[:, 0], grid.longitude[0])
+    return weights(rows, CELLS.shape[0]), weights(columns, CELLS.shape[1])
 
 
-def _linear_weights(colatitudes: Array, longitudes: Array) -> tuple[Array, Array]:
-    def weights(points: Array, nodes: Array, period: float | None) -> Array:
-        return np.array([np.interp(points, nodes, row, period=period) for row in np.eye(len(nodes))], np.float32).T
-
-    return weights(colatitudes, CELLS.colatitude[:, 0], None), weights(longitudes, CELLS.longitude[0], 2 * np.pi)
+def _positions(colatitudes: Array, longitudes: Array) -> tuple[Array, Array]:
+    """In units of cells."""
+    rings, width = CELLS.shape
+    return np.interp(colatitudes, CELLS.rings["theta"], np.arange(rings)), longitudes * width / (2 * np.pi) - 0.5

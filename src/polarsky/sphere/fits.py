@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from zlib import error as CompressionError
@@ -24,6 +25,7 @@ _FRAME_SPELLINGS = {
     "equatorial": "C|Q|EQ|EQU|EQUATORIAL|CELESTIAL|ICRS|FK5",
     "ecliptic": "E|ECL|ECLIPTIC",
 }
+_WMAP_GHZ = {"K": 23.0, "KA": 33.0, "Q": 41.0, "V": 61.0, "W": 94.0}
 _STOKES_COLUMN = "(STOKES)?{}(STOKES|POLARI[SZ]ATION|POL|MAP)?"
 
 
@@ -44,7 +46,7 @@ def read_map(path: str | Path, stokes: str = "QU") -> SkyMap:
             raise InputError(f"POLCCONV is {convention!r}; set it to COSMO or IAU")
         if convention == "IAU" and "U" in fields:
             fields["U"] = -fields["U"]
-        described = units.pop(), _frame(header), _nested(header), _number(header, "FWHM"), _number(header, "FREQ")
+        described = units.pop(), _frame(header), _nested(header), _number(header, "FWHM"), _frequency(header)
     return SkyMap(fields, *described, name=str(path))
 
 
@@ -55,13 +57,20 @@ def as_map(source: SkyMap | str | Path, stokes: str = "QU") -> SkyMap:
 
 
 def read_mask(path: str | Path) -> SkyMap:
-    """Read the one column of a mask."""
-    with _healpix_table(path) as (table, header):
+    column = read_column(path, "MASK")
+    return replace(column, fields={"MASK": column["VALUE"]})
+
+
+def read_column(path: str | Path, usual: str) -> SkyMap:
+    """The column named as in "file.fits:NAME", else the only one, else the one that matches the pattern `usual`."""
+    file, _, chosen = (path, "", "") if Path(path).exists() or ":" not in Path(path).name else str(path).rpartition(":")
+    with _healpix_table(file) as (table, header):
         names = [name for name in table.columns.names if name.upper() != "PIXEL"]
-        if len(names) != 1:
-            raise InputError(f"has {len(names)} columns ({', '.join(names)}); save the mask that you want on its own")
-        weights, frame, nested = _pixels(table, header, names[0]), _frame(header), _nested(header)
-    return SkyMap({"MASK": weights}, frame=frame, nested=nested, name=str(path))
+        pattern = _bare(chosen) or (usual if len(names) > 1 else ".*")
+        if len(found := [name for name in names if re.fullmatch(pattern, _bare(name))]) != 1:
+            raise InputError(f"has the columns {', '.join(names)}; choose one, as in {Path(file).name}:{names[-1]}")
+        values, frame, nested = _pixels(table, header, found[0]), _frame(header), _nested(header)
+    return SkyMap({"VALUE": values}, frame=frame, nested=nested, name=str(path))
 
 
 def write_map(path: Path, sky_map: SkyMap, cards: dict[str, tuple[Any, str]] | None = None) -> None:
@@ -113,7 +122,11 @@ def _healpix_table(path: str | Path) -> Iterator[tuple[fits.BinTableHDU, fits.He
 
 def _named(table: fits.BinTableHDU, field: str) -> list[fits.Column]:
     pattern = _STOKES_COLUMN.format(field) + ("|T|TEMPERATURE|INTENSITY" if field == "I" else "")
-    return [column for column in table.columns if re.fullmatch(pattern, re.sub("[^A-Z0-9]", "", column.name.upper()))]
+    return [column for column in table.columns if re.fullmatch(pattern, _bare(column.name))]
+
+
+def _bare(name: str) -> str:
+    return re.sub("[^A-Z0-9]", "", name.upper())
 
 
 def _stokes_column(table: fits.BinTableHDU, field: str) -> fits.Column:
@@ -155,6 +168,10 @@ def _number(header: fits.Header, key: str) -> float | None:
         return float(_word(header, key).removesuffix("GHZ") or 0)
     except ValueError:
         raise InputError(f"{key} is {header[key]!r}; set it to a number") from None
+
+
+def _frequency(header: fits.Header) -> float | None:
+    return _WMAP_GHZ.get(_word(header, "FREQ").removesuffix("-BAND")) or _number(header, "FREQ")
 
 
 def _nested(header: fits.Header) -> bool:

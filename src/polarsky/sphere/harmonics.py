@@ -6,11 +6,12 @@ axes are batches. Spin-2 arrays carry (E, B) or (Q, U) on the axis before the co
 
 from dataclasses import dataclass
 from functools import cache
-from math import isqrt
+from math import isqrt, prod
 from typing import Any
 
 import ducc0
 import numpy as np
+from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -29,7 +30,7 @@ class Grid:
 
     @property
     def size(self) -> int:
-        return int(np.prod(self.shape))
+        return prod(self.shape)
 
     @property
     def area(self) -> Array:
@@ -50,6 +51,12 @@ class Grid:
         """Unit vectors, with shape (*shape, 3)."""
         return unit_vectors(self.colatitude, self.longitude)
 
+    def some_rings(self, chosen: Array) -> "Grid":
+        """Of a Gauss grid, for fields that vanish on its other rings."""
+        rings = {name: values[chosen] for name, values in self.rings.items()}
+        rings["ringstart"] = self.rings["ringstart"][: chosen.sum()]
+        return Grid(rings, self.ring_area[chosen], (int(chosen.sum()), self.shape[1]))
+
     def _by_pixel(self, by_ring: Array) -> Array:
         return np.repeat(by_ring, self.rings["nphi"].astype(int)).reshape(self.shape)
 
@@ -64,6 +71,19 @@ def healpix_grid(nside: int) -> Grid:
     """HEALPix in RING order."""
     rings = ducc0.healpix.Healpix_Base(nside, "RING").sht_info()
     return Grid(rings, np.full(4 * nside - 1, np.pi / (3 * nside**2)), (12 * nside**2,))
+
+
+@cache
+def weighted_healpix_grid(nside: int, lmax: int) -> Grid:
+    """With ring areas that make `analyze` good to about 1e-6 for `lmax` up to 1.5 Nside, at no cost."""
+    grid, ell = healpix_grid(nside), np.arange(0, min(2 * lmax, 3 * nside) + 1, 2)
+    areas = grid.ring_area * grid.rings["nphi"]
+    legendre = legvander(np.cos(grid.rings["theta"]), ell[-1]).T[::2] * np.sqrt(2 * ell + 1)[:, None]
+    # The least change that integrates every Legendre polynomial exactly.
+    change = areas * np.linalg.solve(legendre * areas @ legendre.T, 4 * np.pi * (ell == 0) - legendre @ areas).dot(
+        legendre
+    )
+    return Grid(grid.rings, (areas + change) / grid.rings["nphi"], grid.shape)
 
 
 @cache
@@ -153,8 +173,13 @@ def mix(matrices: Array, alm: Array) -> Array:
 def synthesize(alm: Array, grid: Grid, spin: int = 0) -> Array:
     """Coefficients to maps, in the precision of the input."""
     batch = alm.reshape(-1, 2 if spin else 1, alm.shape[-1])
-    maps = ducc0.sht.synthesis(alm=batch, lmax=lmax_of(alm), **_settings(grid, spin))
+    maps = ducc0.sht.synthesis(alm=batch, lmax=lmax_of(alm), **_settings(grid, spin, len(batch)))
     return maps.reshape(*alm.shape[:-1], *grid.shape)
+
+
+def synthesize_bqu(eb: Array, grid: Grid) -> dict[str, Array]:
+    """The scalar map of the B-modes, and Q and U."""
+    return dict(zip("BQU", [synthesize(eb[1], grid), *synthesize(eb, grid, spin=2)], strict=True))
 
 
 def analyze(maps: Array, grid: Grid, lmax: int, spin: int = 0, iterations: int = 0) -> Array:
@@ -163,11 +188,21 @@ def analyze(maps: Array, grid: Grid, lmax: int, spin: int = 0, iterations: int =
     That is exact on a Gauss grid. On HEALPix it errs by about 1e-3, and each iteration gains a digit.
     """
     batch = maps.reshape(-1, 2 if spin else 1, grid.size)
-    alm = ducc0.sht.adjoint_synthesis(map=batch, lmax=lmax, ringfactor=grid.ring_area, **_settings(grid, spin))
+    alm = ducc0.sht.adjoint_synthesis(
+        map=batch, lmax=lmax, ringfactor=grid.ring_area, **_settings(grid, spin, len(batch))
+    )
     alm = alm.reshape(*maps.shape[: -len(grid.shape)], -1)
     for _ in range(iterations):
         alm += analyze(maps - synthesize(alm, grid, spin), grid, lmax, spin)
     return alm
+
+
+def weigh_gradient(alm: Array, weights: Array, grid: Grid) -> Array:
+    """The E-modes of `weights` times a spin-2 field of only these E-modes, or the same for B."""
+    settings = {"lmax": lmax_of(alm), "mode": "GRAD_ONLY", **_settings(grid, 2, alm.size // alm.shape[-1])}
+    maps = ducc0.sht.synthesis(alm=alm.reshape(-1, 1, alm.shape[-1]), **settings)
+    maps *= weights.ravel()
+    return ducc0.sht.adjoint_synthesis(map=maps, ringfactor=grid.ring_area, **settings).reshape(alm.shape)
 
 
 def smooth(maps: Array, grid: Grid, fwhm_arcmin: float, onto: Grid | None = None) -> Array:
@@ -176,5 +211,5 @@ def smooth(maps: Array, grid: Grid, fwhm_arcmin: float, onto: Grid | None = None
     return synthesize(scale(analyze(maps, grid, lmax), gaussian_beam(fwhm_arcmin, lmax)), onto or grid)
 
 
-def _settings(grid: Grid, spin: int) -> dict[str, Any]:
-    return {**grid.rings, "spin": spin, "nthreads": 0 if grid.size > _THREADED_PIXELS else 1}
+def _settings(grid: Grid, spin: int, count: int) -> dict[str, Any]:
+    return {**grid.rings, "spin": spin, "nthreads": 0 if count * grid.size > _THREADED_PIXELS else 1}

@@ -1,6 +1,7 @@
 """HEALPix maps that know their unit, beam, frame and ordering."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from math import isqrt
 
 import numpy as np
@@ -10,8 +11,8 @@ from polarsky.choices import FRAMES
 from polarsky.errors import InputError
 from polarsky.sphere.harmonics import Array, Grid, gaussian_beam, healpix_grid
 
-# HEALPix marks a pixel without data by -1.6375e30.
-_UNSEEN_BEYOND = 1e29
+# How HEALPix marks a pixel without data. Rounding moves it, so anything near counts.
+UNSEEN, _UNSEEN_BEYOND = -1.6375e30, 1e29
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,7 @@ class SkyMap:
     def in_ring_order(self) -> "SkyMap":
         if not self.nested:
             return self
-        order = Healpix_Base(self.nside, "NEST").ring2nest(np.arange(12 * self.nside**2))
+        order = _indices(self.nside, "ring2nest")
         return replace(self, fields={name: values[order] for name, values in self.fields.items()}, nested=False)
 
     def pixels_at(self, directions: Array) -> Array:
@@ -82,6 +83,35 @@ class Resolution:
 def without_data(values: Array) -> Array:
     """Which pixels are NaN, infinite or UNSEEN."""
     return ~(np.abs(values) < _UNSEEN_BEYOND)
+
+
+def nside_of(maps: Array) -> int:
+    return isqrt(maps.shape[-1] // 12)
+
+
+def to_ring(nested: Array) -> Array:
+    return np.take(nested, _indices(nside_of(nested), "ring2nest"), axis=-1)
+
+
+def to_nested(ring: Array) -> Array:
+    return np.take(ring, _indices(nside_of(ring), "nest2ring"), axis=-1)
+
+
+def regrade(nested: Array, nside: int) -> Array:
+    """Average or repeat the pixels of NESTED maps."""
+    if nside >= (old := nside_of(nested)):
+        return np.repeat(nested, (nside // old) ** 2, axis=-1)
+    return nested.reshape(*nested.shape[:-1], 12 * nside**2, -1).mean(axis=-1, dtype=np.float32)
+
+
+def _indices(nside: int, conversion: str) -> Array:
+    """Only small tables are kept."""
+    return (_kept_indices if nside <= 512 else _kept_indices.__wrapped__)(nside, conversion)
+
+
+@cache
+def _kept_indices(nside: int, conversion: str) -> Array:
+    return getattr(Healpix_Base(nside, "NEST"), conversion)(np.arange(12 * nside**2), nthreads=0)
 
 
 def _field_name(name: str) -> str:

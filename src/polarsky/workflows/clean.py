@@ -1,123 +1,157 @@
 """The main job: band maps in; a B map with errors, its spectrum and a posterior for r out."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from polarsky import __version__
 from polarsky.choices import CLEANING_METHODS, FRAMES
-from polarsky.cleaning.channels import check_bands, fit_laws, quietest_noise, recombine
-from polarsky.cleaning.cleaners import automatic_mask, finish, solve_ilc
+from polarsky.cleaning.channels import Recombination
+from polarsky.cleaning.cleaners import automatic_mask, finish, regime, solve_ilc
+from polarsky.cleaning.field_solver import FieldModel
 from polarsky.cleaning.frozen import FrozenCleaning
+from polarsky.cleaning.laws import check_bands
 from polarsky.cleaning.model import CleanerModel, load_model
+from polarsky.cleaning.noise_level import check_noise_level
 from polarsky.cleaning.purepath.model import PurePathModel, load_purepath
 from polarsky.cleaning.spectral_fields import choose_prior, fit_spectral_fields
 from polarsky.errors import InputError
-from polarsky.inference.checks import check_noise_level
+from polarsky.inference.bandpowers import band_edges
 from polarsky.inference.measurement import measure
 from polarsky.inference.posterior import LensingPrior
 from polarsky.seeds import stream
-from polarsky.sky.instrument import Instrument, load_instrument
-from polarsky.sphere.fits import read_mask
-from polarsky.sphere.harmonics import Array
-from polarsky.sphere.maps import SkyMap
-from polarsky.sphere.masks import mask_values, resample_mask, sky_fraction, taper
-from polarsky.workflows.band_maps import BandHarmonics, band_harmonics
+from polarsky.sky.depths import Hits
+from polarsky.sky.instrument import Instrument
+from polarsky.sky.instrument_files import load_instrument
+from polarsky.sphere.maps import Resolution
+from polarsky.threads import serial_blas
+from polarsky.workflows.band_reading import MapSource, Reading
 from polarsky.workflows.clean_purepath import clean_with_purepath, paper_bands
+from polarsky.workflows.data_set import DataSet, Mask, as_mask, gather
 from polarsky.workflows.result import CleanResult
 
 _log = logging.getLogger(__name__)
-SMALLEST_SKY_FRACTION = 0.2
+DEFAULT_LMAX, LARGEST_LMAX, LARGEST_LMIN, PATCH_LMIN = 128, 512, 80, 30
+NSIDES = (64, 128, 256)
 
 
 def clean(
-    maps: Iterable[SkyMap | str | Path],
+    maps: Iterable[MapSource] | None,
     instrument: str | Path | Instrument,
-    mask: SkyMap | Array | str | Path | None = None,
+    mask: Mask | None = None,
     method: str = "bayes",
     *,
+    hits: Hits | None = None,
+    splits: Sequence[Iterable[MapSource]] = (),
     frame: str | None = None,
     unit: str | None = None,
     pixel_window: bool = True,
+    common_fwhm_arcmin: float | None = None,
+    lmin: int | None = None,
+    lmax: int = DEFAULT_LMAX,
+    nside: int | None = None,
     a_lens_prior: LensingPrior = LensingPrior(),  # noqa: B008
     weights: str | Path | None = None,
     seed: int = 0,
+    device: str = "cpu",
 ) -> CleanResult:
-    """Clean one full-sky Q/U map for each band of `instrument`, given in memory or as FITS files, in any order.
+    """Clean one Q/U map for each band of `instrument`, given in memory or as FITS files, in any order.
 
-    `mask` is the sky to trust (an array is RING); without it, one is made from the data. `frame` and `unit` serve maps
-    that do not state theirs. Set `pixel_window` to False for maps that were sampled at pixel centres.
+    `mask` is the sky to trust (an array is RING); without it, one is made from the data. `hits` says how the depth
+    varies. Each of `splits` is a further list of maps; their differences give the noise, and without `maps` their
+    mean is cleaned. `frame`, `unit` and `common_fwhm_arcmin` serve maps that do not state theirs. Set `pixel_window`
+    to False for maps that were sampled at pixel centres. r is fitted from `lmin`, by default 2, or 30 on a patch.
     """
     for name, value, known in (("method", method, CLEANING_METHODS), ("frame", frame or FRAMES[0], FRAMES)):
         if value not in known:
             raise InputError(f"the {name} is {value!r}; give {', '.join(known)}")
-    instrument = load_instrument(instrument)
+    resolution, instrument = output_resolution(lmin, lmax, nside), load_instrument(instrument)
     check_bands(instrument)
     model = load_purepath(weights) if method == "purepath" else load_model(weights)
     if method == "purepath":
         paper_bands(instrument)
+        if hits is not None or splits or (lmin, lmax, nside) != (None, DEFAULT_LMAX, None):
+            raise InputError("purepath takes no hits, splits, multipoles or Nside; drop them, or use another method")
         if mask is not None:
             _log.warning("purepath works on the full sky, so the mask is not used")
         mask = None
-    mask = read_mask(mask) if isinstance(mask, str | Path) else mask
-    mask = mask if mask is None or isinstance(mask, SkyMap) else SkyMap({"MASK": mask}, name="the mask")
-    unit = None if unit is None else str(unit)
-    bands = band_harmonics(maps, instrument, frame, unit, pixel_window)
+    mask = None if mask is None else as_mask(mask)
+    reading = Reading(lmax, frame, None if unit is None else str(unit), pixel_window, common_fwhm_arcmin)
+    with serial_blas():
+        data = gather(maps, splits, instrument, mask, hits, reading)
+        if isinstance(model, PurePathModel):
+            result = clean_with_purepath(data.bands, a_lens_prior, model, seed)
+        else:
+            result = _clean_data(data, method, lmin, resolution, a_lens_prior, model, seed, device)
+    bands = data.bands
     provenance = {
         "polarsky": __version__,
         "method": method,
         "seed": seed,
-        "maps": bands.names,
+        "maps": bands.names[0] if maps is not None else ["the mean of the splits"] * len(data.alms),
+        "splits": bands.names[len(bands.names) - len(splits) :],
+        "hits": None if hits is None else str(hits) if isinstance(hits, str | Path) else "given in memory",
         "frame": bands.frame,
-        "unit": unit,
+        "unit": reading.unit,
         "pixel_window": pixel_window,
+        "common_fwhm_arcmin": bands.reading.common_fwhm_arcmin,
+        "multipoles": [int(result.spectrum.edges[0]), int(result.spectrum.edges[-1] - 1)],
         "mask": mask.name if mask else "none" if method == "purepath" else "automatic",
-        "instrument": asdict(instrument),
+        "instrument": bands.instrument.description,
         "a_lens_prior": asdict(a_lens_prior) if np.isfinite(a_lens_prior.deviation) else "flat",
         "weights": {key: value for key, value in model.about.items() if key != "validation"},
     }
-    galactic_mask = None if mask is None else _galactic_mask(mask, bands.frame)
-    if isinstance(model, PurePathModel):
-        return replace(clean_with_purepath(bands, instrument, a_lens_prior, model, seed), provenance=provenance)
-    # The matrices are small, and threads that wait for them only slow the transforms.
-    with threadpool_limits(1, "blas"):
-        result = _clean_harmonics(bands, instrument, galactic_mask, method, a_lens_prior, model, seed)
     return replace(result, provenance=provenance)
 
 
-def _clean_harmonics(
-    bands: BandHarmonics,
-    instrument: Instrument,
-    mask: Array | None,
+def output_resolution(lmin: int | None, lmax: int, nside: int | None) -> Resolution:
+    """The beam narrows as lmax grows, so that the cut at lmax rings no more."""
+    if not (isinstance(lmax, int | np.integer) and DEFAULT_LMAX <= lmax <= LARGEST_LMAX):
+        raise InputError(f"lmax is {lmax}; give a whole number from {DEFAULT_LMAX} to {LARGEST_LMAX}")
+    if lmin is not None and not 2 <= lmin <= LARGEST_LMIN:
+        raise InputError(f"lmin is {lmin}; give from 2 to {LARGEST_LMIN}")
+    able = [candidate for candidate in NSIDES if 2 * candidate >= lmax]
+    if nside not in (None, *able):
+        raise InputError(f"Nside is {nside}; for l = {lmax} give {' or '.join(map(str, able))}")
+    return Resolution(nside or able[0], lmax, round(70 * DEFAULT_LMAX / lmax, 1))
+
+
+def _clean_data(
+    data: DataSet,
     method: str,
+    lmin: int | None,
+    resolution: Resolution,
     prior: LensingPrior,
     model: CleanerModel,
     seed: int,
+    device: str,
 ) -> CleanResult:
-    laws, noise = fit_laws(bands.alms, instrument, bands.pixel_windows)
-    channels = recombine(bands.alms, laws, noise)
-    mask = automatic_mask(channels) if mask is None else mask
-    rng = stream(seed, "clean")
-    field_prior = None if method == "nilc" else choose_prior(channels, rng)
-    fit = fit_spectral_fields(channels, field_prior) if field_prior else None
-    cleaning = finish(solve_ilc(channels, fit, mask), method, model, rng)
-    found = measure(cleaning.estimate, mask, model.calibrations[method], prior)
-    checks = [check_noise_level(quietest_noise(channels)), *found.checks]
-    frozen = FrozenCleaning(instrument, laws, noise, channels.templates, field_prior, cleaning.gains)
-    return CleanResult(cleaning, mask, bands.frame, found.spectrum, found.likelihood, found.posterior, checks, frozen)
-
-
-def _galactic_mask(mask: SkyMap, maps_frame: str) -> Array:
-    weights = resample_mask(replace(mask, frame=mask.frame or maps_frame), "galactic")
-    if np.isin(mask_values(mask), (0, 1)).all():
-        weights = taper(1.0 * (weights > 0.999), fwhm_arcmin=240)
-    if (fraction := sky_fraction(weights) if weights.any() else 0) < SMALLEST_SKY_FRACTION:
-        raise InputError(
-            f"{mask.name}: keeps {fraction:.0%} of the sky; "
-            f"give a mask that keeps {SMALLEST_SKY_FRACTION:.0%} or more, with 1 where the sky is to be used"
-        )
-    return weights
+    bands, rng = data.bands, stream(seed, "clean")
+    recombination = Recombination.fit(data.alms, bands.instrument, bands.noise, bands.survey)
+    channels = recombination(data.alms)
+    mask = automatic_mask(channels) if data.mask is None else data.mask
+    kind, field_prior, fit = regime(channels, mask), None, None
+    if method != "nilc":
+        field_prior = choose_prior(fields := FieldModel(channels), rng)
+        fit = fit_spectral_fields(fields, field_prior)
+    cleaning = finish(solve_ilc(channels, fit, mask), method, kind, model, rng, device)
+    frozen = FrozenCleaning(recombination, channels, field_prior, fit, cleaning.gains)
+    nulls = None if data.nulls is None else np.array([frozen.noise(null) for null in data.nulls])
+    edges = band_edges(lmin or (PATCH_LMIN if kind == "patch" else 2), resolution.lmax)
+    found = measure(cleaning.estimate, mask, edges, model.calibrations[f"{method}/{kind}"], prior, nulls)
+    checks = [check_noise_level(channels, mask), *found.checks]
+    return CleanResult(
+        cleaning,
+        resolution,
+        mask,
+        bands.reading,
+        found.spectrum,
+        found.likelihood,
+        found.posterior,
+        checks,
+        frozen,
+        bands.unobserved,
+    )

@@ -8,8 +8,8 @@ import numpy as np
 from polarsky.cleaning.purepath.regions import LMAX
 from polarsky.seeds import stream
 from polarsky.sky.cmb import cmb_power
-from polarsky.sky.instrument import PRESETS
 from polarsky.sky.observing import observe_harmonics
+from polarsky.sky.presets import PRESETS
 from polarsky.sky.pysm import pysm_galaxy
 from polarsky.sphere.harmonics import Array, random_alm
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,22 +10,25 @@ from typing import Any
 import numpy as np
 
 from polarsky.errors import InputError
-from polarsky.files import check_writable, staged
+from polarsky.files import check_space, check_writable, staged
 from polarsky.seeds import stream
 from polarsky.sky.cmb import cmb_power
+from polarsky.sky.depths import Hits, as_hits, patch_hits, relative_variances
 from polarsky.sky.dust_template import dust_template, uniform_dust
 from polarsky.sky.galaxy import random_galaxy
-from polarsky.sky.instrument import Instrument, load_instrument
-from polarsky.sky.observing import observe
-from polarsky.sky.pysm import pysm_galaxy
+from polarsky.sky.instrument import Instrument
+from polarsky.sky.instrument_files import load_instrument
+from polarsky.sky.observing import LARGEST_SPLIT_COUNT, observe
+from polarsky.sky.pysm import pysm_dust_laws, pysm_galaxy
 from polarsky.sphere.fits import write_map
-from polarsky.sphere.harmonics import Array, healpix_grid, lmax_of, random_alm, synthesize
+from polarsky.sphere.harmonics import Array, healpix_grid, lmax_of, random_alm, synthesize_bqu
 from polarsky.sphere.maps import SkyMap
-from polarsky.workflows.runner import run_tasks
+from polarsky.threads import serial_blas
+from polarsky.workflows.batch import unfinished
+from polarsky.workflows.runner import Workers, run_tasks
 
-NSIDES, DEFAULT_NSIDE = (64, 128, 256, 512), 128
-LARGEST_COUNT = 10_000
-TRUTH_FILE = Path("truth", "cmb.fits")
+SKY_LMAX, DEFAULT_NSIDE = {64: 191, 128: 191, 256: 575, 512: 767}, 128
+TRUTH_FILE, HITS_FILE = Path("truth", "cmb.fits"), Path("truth", "hits.fits")
 
 
 @dataclass(frozen=True)
@@ -35,30 +38,103 @@ class Simulation:
     cmb: Array
     """The true E and B, as (2, alm) in uK_CMB."""
     settings: dict[str, float | int | str]
+    splits: list[list[SkyMap]] = field(default_factory=list)
+    """If any were asked for. `maps` is their mean."""
+    hits: SkyMap | None = None
 
     def write(self, folder: str | Path, overwrite: bool = False) -> None:
-        """One file for each band. The truth has a folder of its own, so that *.fits is what `clean` takes."""
-        names = {f"{band.name}.fits" for band in self.maps}
-        for other in sorted(path for path in Path(folder).glob("band_*GHz.fits") if path.name not in names):
-            raise InputError(
-                f"{other}: belongs to another sky, and would be mixed with this one; choose another output"
-            )
+        """One file for each band. All else has folders of its own, so that *.fits is what `clean` takes."""
+        sets = {Path(): self.maps} | {Path(f"split_{number}"): maps for number, maps in enumerate(self.splits, 1)}
+        files = {place / f"{band.name}.fits": band for place, maps in sets.items() for band in maps}
+        files |= {HITS_FILE: self.hits} if self.hits else {}
+        for pattern in ("band_*GHz*.fits", "split_*/band_*GHz*.fits", str(HITS_FILE)):
+            for other in sorted(path for path in Path(folder).glob(pattern) if path.relative_to(folder) not in files):
+                raise InputError(
+                    f"{other}: belongs to another sky, and would be mixed with this one; choose another output"
+                )
         cards = {key.upper(): (value, "") for key, value in self.settings.items()}
-        grid = healpix_grid(self.maps[0].nside)
-        fields = dict(zip("BQU", [synthesize(self.cmb[1], grid), *synthesize(self.cmb, grid, spin=2)], strict=True))
+        truth = SkyMap(synthesize_bqu(self.cmb, healpix_grid(self.maps[0].nside)), "uK_CMB", "galactic", fwhm_arcmin=0)
         with staged(Path(folder), overwrite) as scratch:
-            for band in self.maps:
-                write_map(scratch / f"{band.name}.fits", band, cards)
-            (scratch / TRUTH_FILE.parent).mkdir()
-            cards["LMAX"] = lmax_of(self.cmb), "no beam and no pixel window"
-            write_map(scratch / TRUTH_FILE, SkyMap(fields, "uK_CMB", "galactic", fwhm_arcmin=0), cards)
+            for place in (*sets, TRUTH_FILE.parent):
+                (scratch / place).mkdir(exist_ok=True)
+            for path, sky_map in files.items():
+                write_map(scratch / path, sky_map, cards)
+            write_map(scratch / TRUTH_FILE, truth, cards | {"LMAX": (lmax_of(self.cmb), "no beam and no pixel window")})
 
 
-@dataclass(frozen=True)
-class _Template:
-    """A dust map that is already transformed, so that many skies need read it only once."""
+@dataclass(frozen=True, eq=False)
+class Simulator:
+    """All that the skies of one experiment share, so that each costs only its own draws."""
 
-    eb: Array
+    instrument: Instrument
+    presets: tuple[str, ...]
+    nside: int
+    splits: int
+    common_fwhm_arcmin: float | None
+    hits: SkyMap | None
+    variances: list[SkyMap | None]
+    dust_eb: Array | None
+    galaxy: Array | None
+    """(band, 2, alm), unless every sky draws its own."""
+
+    @property
+    def largest_lmax(self) -> int:
+        """That these skies can be cleaned to."""
+        return min(2 * self.nside, 9 * SKY_LMAX[self.nside] // 10)
+
+    def __call__(self, r: float, a_lens: float, seed: int, index: int) -> Simulation:
+        lmax, instrument, galaxy = SKY_LMAX[self.nside], self.instrument, self.galaxy
+        cmb = random_alm(cmb_power(r, a_lens, lmax), stream(seed, "cmb", index))
+        with serial_blas():
+            if galaxy is None:
+                sampled = random_galaxy(instrument.sampled_ghz, lmax, stream(seed, "galaxy", index), self.dust_eb)
+                galaxy = instrument.through_passbands(sampled)
+            rng = stream(seed, "noise", index)
+            splits = observe(
+                cmb + galaxy, instrument, self.nside, rng, self.variances, self.splits, self.common_fwhm_arcmin
+            )
+        settings: dict[str, Any] = {
+            "r": r,
+            "a_lens": a_lens,
+            "models": ",".join(self.presets),
+            "seed": seed,
+            "index": index,
+        }
+        if len(splits) == 1:
+            return Simulation(splits[0], cmb, settings, hits=self.hits)
+        means = [
+            replace(maps[0], fields={name: np.mean([split[name] for split in maps], axis=0) for name in "QU"})
+            for maps in zip(*splits, strict=True)
+        ]
+        return Simulation(means, cmb, settings, splits, self.hits)
+
+
+def simulator(
+    instrument: str | Path | Instrument,
+    foregrounds: str | Sequence[str] = "galaxy",
+    nside: int = DEFAULT_NSIDE,
+    dust: SkyMap | str | Path | None = None,
+    *,
+    hits: Hits | None = None,
+    patch: float | None = None,
+    splits: int = 1,
+    common_fwhm_arcmin: float | None = None,
+) -> Simulator:
+    """The arguments are those of `simulate`."""
+    instrument = load_instrument(instrument)
+    if nside not in SKY_LMAX:
+        raise InputError(f"Nside is {nside}; give one of {', '.join(map(str, SKY_LMAX))}")
+    if not 1 <= splits <= LARGEST_SPLIT_COUNT:
+        raise InputError(f"{splits} splits were asked for; give from 2 to {LARGEST_SPLIT_COUNT}")
+    if hits is not None and patch is not None:
+        raise InputError("both hits and a patch were given; drop one of them")
+    hit_map = patch_hits(patch) if patch is not None else None if hits is None else as_hits(hits)
+    variances = relative_variances(instrument.bands, hit_map)
+    names = foregrounds.split(",") if isinstance(foregrounds, str) else foregrounds
+    presets, lmax = tuple(name.strip().lower() for name in names), SKY_LMAX[nside]
+    dust_eb = None if dust is None else dust_template(dust, lmax)
+    galaxy = None if presets == ("galaxy",) else instrument.through_passbands(_pysm(presets, instrument, lmax, dust_eb))
+    return Simulator(instrument, presets, nside, splits, common_fwhm_arcmin, hit_map, variances, dust_eb, galaxy)
 
 
 def simulate(
@@ -69,54 +145,63 @@ def simulate(
     seed: int = 0,
     index: int = 0,
     nside: int = DEFAULT_NSIDE,
-    dust: SkyMap | str | Path | _Template | None = None,
+    dust: SkyMap | str | Path | None = None,
+    *,
+    hits: Hits | None = None,
+    patch: float | None = None,
+    splits: int = 1,
+    common_fwhm_arcmin: float | None = None,
 ) -> Simulation:
     """The `index`-th sky of this seed. `foregrounds` is "galaxy", a new random one for every sky, or PySM presets.
 
-    `dust` is a Q/U map to use as the thermal dust. The Galaxy scales it by laws
-    that vary over the sky; beside PySM's presets it has one uniform law.
+    `dust` is a Q/U map to use as the thermal dust, under the laws of the Galaxy or of the dust preset, or else under
+    one uniform law. `hits` makes the depth uneven and leaves NaN where it is 0; `patch` does so for a built-in field
+    on that share of the sky. `common_fwhm_arcmin` smooths every map, noise and all, to one beam.
     """
-    instrument = load_instrument(instrument)
-    lmax = _lmax(nside)
-    cmb = random_alm(cmb_power(r, a_lens, lmax), stream(seed, "cmb", index))
-    names = foregrounds.split(",") if isinstance(foregrounds, str) else foregrounds
-    presets = tuple(name.strip().lower() for name in names)
-    if dust is not None and (theirs := [preset for preset in presets if re.fullmatch(r"d\d+", preset)]):
-        raise InputError(f"both a dust map and PySM's dust {theirs[0]} were given; drop one of them")
-    dust_eb = dust if dust is None or isinstance(dust, _Template) else _Template(dust_template(dust, lmax))
-    if presets == ("galaxy",):
-        galaxy = random_galaxy(
-            instrument.frequencies_ghz, lmax, stream(seed, "galaxy", index), dust_eb.eb if dust_eb else None
-        )
-    else:
-        galaxy = pysm_galaxy(presets, tuple(instrument.frequencies_ghz), lmax)
-        if dust_eb is not None:
-            galaxy = galaxy + uniform_dust(dust_eb.eb, instrument.frequencies_ghz)
-    maps = observe(cmb + galaxy.astype(np.complex128), instrument, nside, stream(seed, "noise", index))
-    return Simulation(maps, cmb, {"r": r, "a_lens": a_lens, "models": ",".join(presets), "seed": seed, "index": index})
+    cmb_power(r, a_lens, 2)
+    options: dict[str, Any] = {"hits": hits, "patch": patch, "splits": splits, "common_fwhm_arcmin": common_fwhm_arcmin}
+    return simulator(instrument, foregrounds, nside, dust, **options)(r, a_lens, seed, index)
 
 
 def simulate_files(
-    folder: Path, instrument: str | Path | Instrument, count: int, overwrite: bool, workers: int, **settings: Any
+    folder: Path,
+    instrument: str | Path | Instrument,
+    count: int,
+    overwrite: bool,
+    workers: Workers,
+    r: float = 0.0,
+    a_lens: float = 1.0,
+    seed: int = 0,
+    **options: Any,
 ) -> None:
-    """Write one sky into `folder`, or several into its sky_0000, sky_0001 and so on. `settings` go to `simulate`."""
-    if count > LARGEST_COUNT:
-        raise InputError(f"{count} skies were asked for; give {LARGEST_COUNT} or fewer, and more seeds")
+    """Write one sky into `folder`, or those that are missing of its sky_0000, sky_0001 and so on.
+
+    `options` go to `simulator`.
+    """
     instrument = load_instrument(instrument)
-    folders = [folder] if count == 1 else [folder / f"sky_{index:04d}" for index in range(count)]
-    names = [TRUTH_FILE, *(Path(f"{band.label}.fits") for band in instrument.bands)]
-    check_writable((sky / name for sky in folders for name in names), overwrite)
-    if settings.get("dust") is not None:
-        settings["dust"] = _Template(dust_template(settings["dust"], _lmax(settings.get("nside", DEFAULT_NSIDE))))
-    write = partial(_write_sky, instrument, settings, overwrite)
-    list(run_tasks(write, list(enumerate(folders)), "simulating", workers))
+    cmb_power(r, a_lens, 2)
+    if count == 1:
+        check_writable([folder / TRUTH_FILE, *(folder / f"{band.label}.fits" for band in instrument.bands)], overwrite)
+    make = simulator(instrument, **options)
+    tasks = [(0, folder)]
+    if count > 1:
+        names = [f"sky_{index:04d}" for index in range(min(count, 10**5))]
+        settings = {"instrument": instrument, "r": r, "a_lens": a_lens, "seed": seed, **options}
+        tasks = [(index, folder / names[index]) for index in unfinished(folder, names, settings, overwrite)]
+    sets = 1 + make.splits * (make.splits > 1)
+    check_space(folder, len(tasks) * 48 * make.nside**2 * (3 + 2 * sets * len(instrument.bands)))
+    list(run_tasks(partial(_write_sky, make, r, a_lens, seed, overwrite or count > 1), tasks, "simulating", workers))
 
 
-def _lmax(nside: int) -> int:
-    if nside not in NSIDES:
-        raise InputError(f"Nside is {nside}; give one of {', '.join(map(str, NSIDES))}")
-    return 3 * max(nside, 128) // 2 - 1
+def _pysm(presets: tuple[str, ...], instrument: Instrument, lmax: int, dust_eb: Array | None) -> Array:
+    ghz = tuple(instrument.sampled_ghz)
+    if dust_eb is None:
+        return pysm_galaxy(presets, ghz, lmax)
+    of_dust = tuple(preset for preset in presets if re.fullmatch(r"d\d+", preset))
+    others = tuple(preset for preset in presets if preset not in of_dust)
+    dust = pysm_dust_laws(of_dust, ghz, dust_eb) if of_dust else uniform_dust(dust_eb, instrument.sampled_ghz)
+    return dust + pysm_galaxy(others, ghz, lmax) if others else dust
 
 
-def _write_sky(instrument: Instrument, settings: dict[str, Any], overwrite: bool, task: tuple[int, Path]) -> None:
-    simulate(instrument, index=task[0], **settings).write(task[1], overwrite)
+def _write_sky(make: Simulator, r: float, a_lens: float, seed: int, overwrite: bool, task: tuple[int, Path]) -> None:
+    make(r, a_lens, seed, task[0]).write(task[1], overwrite)

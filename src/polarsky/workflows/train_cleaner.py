@@ -1,17 +1,20 @@
 """Train a cleaner on random Galaxies: its error models, then its network, then the calibration of every method."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
 
 from polarsky import __version__
-from polarsky.cleaning.cleaners import automatic_mask, finish, ilc_error, solve_ilc
+from polarsky.cleaning.cleaners import REGIMES, automatic_mask, finish, ilc_error, regime, solve_ilc
 from polarsky.cleaning.error_model import error_tracers, fit_error_model
 from polarsky.cleaning.features import network_features, network_targets
+from polarsky.cleaning.ilc import Ilc
 from polarsky.cleaning.model import CleanerModel
 from polarsky.cleaning.network import GainNetwork, negative_log_likelihood, turn_sky
 from polarsky.errors import InputError
@@ -21,21 +24,25 @@ from polarsky.learning.training import Schedule, check_device, export_weights, t
 from polarsky.seeds import stream
 from polarsky.sphere.cells import CELLS
 from polarsky.sphere.harmonics import Array
-from polarsky.workflows.runner import run_tasks
+from polarsky.workflows.runner import Workers, run_tasks
 from polarsky.workflows.training_skies import TrainingSky, training_sky
 
+Sample = TypeVar("Sample")
+Fit = TypeVar("Fit")
 # The errors must hold outside the mask too, since the map covers the whole sky.
 _WEIGHT_OUTSIDE = 0.05
-_ERROR_MODEL_SKIES, _CELLS_A_SKY = 300, 200
+_ERROR_MODEL_SKIES, _CELLS_A_SKY = 600, 200
+# A regime with fewer skies than this learns from all of them.
+_FEWEST_SKIES = 20
 
 
 @dataclass(frozen=True)
 class SkyCounts:
     """No sky serves two purposes."""
 
-    training: int = 1100
-    validation: int = 100
-    calibration: int = 300
+    training: int = 1000
+    validation: int = 60
+    calibration: int = 500
 
     def __post_init__(self) -> None:
         for purpose, count in asdict(self).items():
@@ -49,15 +56,15 @@ def train_cleaner(
     counts: SkyCounts = SkyCounts(),
     schedule: Schedule = Schedule(),  # noqa: B008
     device: str = "cpu",
-    workers: int = 1,
+    workers: Workers = 1,
 ) -> CleanerModel:
     """The skies and the checkpoint are kept in `work`, so a run that was stopped goes on from there."""
     check_device(device)
-    skies = _Skies(work, seed)
+    skies = _Skies(work.absolute(), seed)
     samples = list(
         run_tasks(skies.error_samples, range(min(counts.training, _ERROR_MODEL_SKIES)), "error models", workers)
     )
-    model = CleanerModel({method: _fit_errors([sky[method] for sky in samples]) for method in samples[0]})
+    model = CleanerModel(_by_regime(_fit_errors, samples))
 
     training, validation = (
         _stack(run_tasks(partial(skies.example, model, purpose), range(count), f"{purpose} skies", workers), count)
@@ -71,7 +78,7 @@ def train_cleaner(
     model = replace(model, network=export_weights(network))
 
     trials = list(run_tasks(partial(skies.trials, model), range(counts.calibration), "calibration", workers))
-    calibrations = {method: fit_calibration([sky[method] for sky in trials]) for method in trials[0]}
+    calibrations = _by_regime(fit_calibration, trials)
     about = {"polarsky": __version__, "seed": seed, "skies": asdict(counts), **asdict(schedule), "validation": history}
     return replace(model, calibrations=calibrations, about=about)
 
@@ -83,37 +90,38 @@ class _Skies:
     work: Path
     seed: int
 
-    def error_samples(self, index: int) -> dict[str, tuple[Array, Array, Array]]:
-        """For nilc and linear: the tracers, the true error's power and a weight, in a few cells."""
+    def error_samples(self, index: int) -> tuple[str, dict[str, tuple[Array, Array, Array]]]:
+        """The regime, and for nilc and linear: the tracers, the true error's power and a weight, in a few cells."""
         sky, mask = self._load("training", index)
-        cells, samples = stream(self.seed, "cells", index).choice(CELLS.size, _CELLS_A_SKY, replace=False), {}
+        observed, samples = np.flatnonzero(sky.channels.survey.kept > 0.9), {}
+        cells = stream(self.seed, "cells", index).choice(observed if len(observed) else CELLS.size, _CELLS_A_SKY)
         for method, fit in (("nilc", None), ("linear", sky.fit)):
             ilc = solve_ilc(sky.channels, fit, mask)
-            power = ilc.blend.local_power(ilc.cleaned_b - sky.cmb_b)
-            maps = error_tracers(ilc), power, _loss_weights(ilc.mask_weights)
+            power = ilc.blend.local_products(ilc.cleaned_b - sky.cmb_b)[:, 0]
+            maps = error_tracers(ilc), power, _loss_weights(ilc)
             tracers, power, weights = (part.reshape(*part.shape[:-2], -1)[..., cells] for part in maps)
-            samples[method] = tracers, power, weights
-        return samples
+            samples[method] = tracers, power, weights / weights.sum()
+        return regime(sky.channels, mask), samples
 
     def example(self, model: CleanerModel, purpose: str, index: int) -> dict[str, Array]:
         sky, mask = self._load(purpose, index)
         ilc = solve_ilc(sky.channels, sky.fit, mask)
-        error = ilc_error(ilc, "linear", model)
+        error = ilc_error(ilc, "linear", regime(sky.channels, mask), model)
         return {
             "features": network_features(ilc, error),
             "targets": network_targets(ilc, error, sky.cmb_b),
-            "weights": _loss_weights(ilc.mask_weights)[None].astype(np.float32),
+            "weights": _loss_weights(ilc)[None].astype(np.float32),
         }
 
-    def trials(self, model: CleanerModel, index: int) -> dict[str, Trial]:
+    def trials(self, model: CleanerModel, index: int) -> tuple[str, dict[str, Trial]]:
         sky, mask = self._load("calibration", index)
         nilc, linear = (solve_ilc(sky.channels, fit, mask) for fit in (None, sky.fit))
-        trials = {}
+        trials, kind = {}, regime(sky.channels, mask)
         for method, ilc in (("nilc", nilc), ("linear", linear), ("bayes", linear)):
-            estimate = finish(ilc, method, model, stream(self.seed, "weight samples", index)).estimate
+            estimate = finish(ilc, method, kind, model, stream(self.seed, "weight samples", index)).estimate
             window = weighted_window(estimate, mask)
             trials[method] = run_trial(measure_bandpowers(estimate, window), window, estimate.b, sky.cmb_b)
-        return trials
+        return kind, trials
 
     def _load(self, purpose: str, index: int) -> tuple[TrainingSky, Array]:
         sky = training_sky(self.work, self.seed, purpose, index)
@@ -121,9 +129,20 @@ class _Skies:
         return sky, automatic_mask(sky.channels, share)
 
 
-def _loss_weights(mask_weights: Array) -> Array:
-    weights = (mask_weights + _WEIGHT_OUTSIDE) * CELLS.area
-    return weights / weights.sum()
+def _by_regime(fit: Callable[[list[Sample]], Fit], skies: list[tuple[str, dict[str, Sample]]]) -> dict[str, Fit]:
+    fits = {}
+    for name, method in product(REGIMES, skies[0][1]):
+        own = [sky[method] for kind, sky in skies if kind == name]
+        fits[f"{method}/{name}"] = fit(own if len(own) >= _FEWEST_SKIES else [sky[method] for _, sky in skies])
+    return fits
+
+
+def _loss_weights(ilc: Ilc) -> Array:
+    """Near a gap the error is purified away with the signal, and says nothing. A patch counts for its size."""
+    weights = (
+        (ilc.mask_weights + _WEIGHT_OUTSIDE) * CELLS.area * np.clip(10 * ilc.blend.channels.survey.kept - 8.7, 1e-6, 1)
+    )
+    return weights / np.sqrt(weights.sum() * 3 * np.pi)
 
 
 def _fit_errors(samples: list[tuple[Array, Array, Array]]) -> Array:

@@ -5,15 +5,19 @@ from pathlib import Path
 
 import numpy as np
 
-from polarsky.cleaning.channels import WORKING_LMAX, Channels, split_bands
+from polarsky.cleaning.channels import Channels, Recombination
+from polarsky.cleaning.field_solver import FieldModel
 from polarsky.cleaning.spectral_fields import FieldFit, choose_prior, fit_spectral_fields
 from polarsky.learning.archive import prefixed, read_archive, section, write_archive
 from polarsky.seeds import stream
 from polarsky.sky.cmb import cmb_power
 from polarsky.sky.galaxy import random_galaxy
-from polarsky.sky.instrument import PRESETS, Band, Instrument
-from polarsky.sky.observing import observe_harmonics
-from polarsky.sphere.harmonics import Array, random_alm
+from polarsky.sky.instrument import Instrument
+from polarsky.sky.random_surveys import random_experiment
+from polarsky.sphere.gaps import Purifier
+from polarsky.sphere.harmonics import Array, analyze, gauss_grid, lmax_of, random_alm, resize, scale, synthesize
+from polarsky.sphere.survey import Survey
+from polarsky.workflows.band_reading import Reading
 
 _KIND, _VERSION = "a training sky", 1
 
@@ -23,7 +27,7 @@ class TrainingSky:
     channels: Channels
     fit: FieldFit
     cmb_b: Array
-    """The true B-modes, in uK_CMB."""
+    """The true B-modes in uK_CMB, as far as the gaps leave them."""
 
 
 def training_sky(folder: Path, seed: int, purpose: str, index: int) -> TrainingSky:
@@ -31,35 +35,39 @@ def training_sky(folder: Path, seed: int, purpose: str, index: int) -> TrainingS
     path = folder / f"{purpose}-{seed}-{index:05d}.safetensors"
     if path.exists():
         arrays = read_archive(path, _KIND, _VERSION)[0]
-        return TrainingSky(Channels(**section("channels", arrays)), FieldFit(**section("fit", arrays)), arrays["cmb_b"])
+        channels = Channels(**section("channels", arrays), survey=Survey(**section("survey", arrays)))
+        return TrainingSky(channels, FieldFit(**section("fit", arrays)), arrays["cmb_b"])
     sky = _simulate(stream(seed, f"{purpose} sky", index))
-    arrays = {**prefixed("channels", vars(sky.channels)), **prefixed("fit", vars(sky.fit)), "cmb_b": sky.cmb_b}
+    survey = (parts := vars(sky.channels).copy()).pop("survey")
+    arrays = {**prefixed("channels", parts), **prefixed("fit", vars(sky.fit)), "cmb_b": sky.cmb_b}
+    arrays |= prefixed("survey", {"missing": survey.missing, "variance": survey.variance, "probes": survey.probes})
     write_archive(path, _KIND, _VERSION, arrays, {}, overwrite=True)
     return sky
 
 
 def _simulate(rng: np.random.Generator) -> TrainingSky:
-    instrument = _random_instrument(rng)
+    (instrument, survey), working = random_experiment(rng), Reading().working_lmax
+    lmax = Reading().read_lmax if survey.missing.any() else working
     r = 0.0 if rng.random() < 0.25 else 10 ** rng.uniform(-3.5, -1.2)
     a_lens = 1.0 if rng.random() < 0.75 else rng.uniform(0.2, 1.2)
-    cmb = random_alm(cmb_power(r, a_lens, WORKING_LMAX), rng)
-    sky = cmb + random_galaxy(instrument.frequencies_ghz, WORKING_LMAX, rng)
-    channels = split_bands(observe_harmonics(sky, instrument, rng), instrument)
-    return TrainingSky(
-        channels, fit_spectral_fields(channels, choose_prior(channels, rng)), cmb[1].astype(np.complex64)
-    )
+    cmb = random_alm(cmb_power(r, a_lens, lmax), rng)
+    alms = cmb + random_galaxy(instrument.frequencies_ghz, lmax, rng) + _noise(instrument, survey, lmax, rng)
+    if survey.missing.any():
+        purifier, beams = Purifier(survey.missing[None], lmax), instrument.beams(lmax)
+        alms = resize(purifier.deconvolve(scale(alms, beams[:, None]), beams), working)
+        cmb = resize(purifier(cmb * [[0], [1]]), working)
+        survey = Survey(survey.missing, survey.variance, resize(purifier.probes(), working))
+    channels = Recombination.fit(alms, instrument, instrument.noise_power(working).T, survey)(alms)
+    fields = FieldModel(channels)
+    return TrainingSky(channels, fit_spectral_fields(fields, choose_prior(fields, rng)), cmb[1].astype(np.complex64))
 
 
-def _random_instrument(rng: np.random.Generator) -> Instrument:
-    """One of the presets, or a satellite with its own bands, beams and depths."""
-    kind = rng.choice(["litebird-8", "litebird", "other"], p=[0.4, 0.25, 0.35])
-    if kind != "other":
-        return PRESETS[kind]
-    count = int(rng.integers(6, 16))
-    steps = np.linspace(np.log(rng.uniform(20, 60)), np.log(rng.uniform(270, 700)), count)
-    ghz = np.exp(steps + rng.uniform(-0.3, 0.3, count) * (steps[1] - steps[0]))
-    # Depths are best near 140 GHz and worsen to both sides, as they do in CMB units for any telescope.
-    shape = 1 + (ghz / rng.uniform(50, 110)) ** -2 + (ghz / rng.uniform(180, 300)) ** 3.5
-    depths = 10 ** rng.uniform(-0.1, 1.2) * shape * np.exp(0.25 * rng.standard_normal(count))
-    fwhms = np.minimum(rng.uniform(8, 45) * (ghz / 100) ** -rng.uniform(0.4, 1), 100)
-    return Instrument("random", tuple(Band(*band) for band in zip(ghz, fwhms, depths, strict=True)))
+def _noise(instrument: Instrument, survey: Survey, lmax: int, rng: np.random.Generator) -> Array:
+    """With the beams divided out."""
+    power = np.array([[band.noise_power(lmax)] * 2 for band in instrument.bands]) * (np.arange(lmax + 1) > 1)
+    noise = random_alm(power, rng)
+    if np.ptp(survey.variance):
+        grid = gauss_grid(lmax + 21)
+        maps = synthesize(noise.astype(np.complex64), grid, spin=2) * np.sqrt(survey.variance_on(grid))
+        noise = analyze(maps, grid, lmax_of(noise), spin=2)
+    return scale(noise, 1 / instrument.beams(lmax)[:, None])

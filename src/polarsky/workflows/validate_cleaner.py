@@ -1,32 +1,37 @@
 """Clean many simulated skies, and measure the residual, the signal kept and whether the errors hold."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from polarsky.choices import BLEND_METHODS
-from polarsky.cleaning.channels import WORKING_LMAX, check_bands
-from polarsky.cleaning.cleaners import Cleaning
+from polarsky.cleaning.laws import check_bands
 from polarsky.cleaning.model import load_model
 from polarsky.errors import InputError
+from polarsky.learning.archive import prefixed, read_archive, section, write_archive
 from polarsky.sky.cmb import cmb_power
-from polarsky.sky.instrument import Instrument, load_instrument
-from polarsky.sphere.harmonics import Array, analyze, gaussian_beam, resize, scale, spectrum, synthesize
-from polarsky.sphere.masks import MASK_GRID
-from polarsky.workflows.clean import clean
+from polarsky.sky.instrument import Instrument
+from polarsky.sky.instrument_files import load_instrument
+from polarsky.sphere.harmonics import Array, analyze, resize, scale, spectrum, synthesize
+from polarsky.sphere.masks import refined
+from polarsky.workflows.batch import LARGEST_COUNT, unfinished
+from polarsky.workflows.clean import DEFAULT_LMAX, clean, output_resolution
+from polarsky.workflows.data_set import as_mask
 from polarsky.workflows.result import CleanResult
-from polarsky.workflows.runner import run_tasks
-from polarsky.workflows.simulate import LARGEST_COUNT, simulate
+from polarsky.workflows.runner import Workers, run_tasks
+from polarsky.workflows.simulate import Simulation, Simulator, simulator
 
-BINS = ((2, 4), (2, 12), (13, 29), (30, 64), (65, 100))
+BINS = ((2, 4), (2, 12), (13, 29), (30, 64), (65, 100), (101, 200), (201, 300), (301, 500))
 PULL_EDGES = np.linspace(-5, 5, 41)
+_KIND, _VERSION = "a validation sky", 1
 # A twin is the same sky, noise and phases with more lensing. More r would be a change so red that the mask
 # would spread it over every bin.
-_TWIN_A_LENS, _TWINS = 4.0, 6
+_TWIN_A_LENS, _TWINS = 4.0, 12
 
 
 @dataclass(frozen=True)
@@ -40,18 +45,21 @@ class Ensemble:
     """best, low68, high68, low95 and high95."""
     trusted: Array
     band_pulls: Array
+    """NaN beyond a sky's last band."""
     pixel_pulls: Array
     """Their deviation inside the mask."""
     pixel_counts: Array
     """Their histogram on PULL_EDGES."""
     sums: Array
-    """(sky, 4, bin): the power of the error and of the noise floor; and of a twin's change, as seen and as true."""
+    """(sky, 4, bin): the power of the error and of the noise floor; and of a twin's change, as seen and as true.
+
+    They are zero in bins that the fit of r does not span.
+    """
 
     @property
     def summary(self) -> dict[str, object]:
         best, low68, high68, low95, high95 = self.found.T
-        error, floor, seen, change = self.sums.sum(axis=0)
-        labels = [f"{low}-{high}" for low, high in BINS]
+        by_bin = {f"{low}-{high}": sums for (low, high), sums in zip(BINS, self.sums.sum(axis=0).T, strict=True)}
         return {
             "foregrounds": self.foregrounds,
             "method": self.method,
@@ -59,15 +67,16 @@ class Ensemble:
             "skies": len(best),
             "mean_best": float(best.mean()),
             "median_best": float(np.median(best)),
+            "deviation_best": float(best.std(ddof=1)),
             "median_half_width": float(np.median(high68 - low68) / 2),
             "median_high95": float(np.median(high95)),
             "inside68": float(np.mean((low68 <= self.r) & (self.r <= high68))),
             "inside95": float(np.mean((low95 <= self.r) & (self.r <= high95))),
             "trusted": float(self.trusted.mean()),
             "pixel_pulls": float(np.sqrt(np.mean(self.pixel_pulls**2))),
-            "band_pulls": float(np.sqrt(np.mean(self.band_pulls**2))),
-            "residual": dict(zip(labels[1:], (error / floor)[1:].tolist(), strict=True)),
-            "kept": dict(zip(labels, (seen / change).tolist(), strict=True)),
+            "band_pulls": float(np.sqrt(np.nanmean(self.band_pulls**2))),
+            "residual": {name: sums[0] / sums[1] for name, sums in list(by_bin.items())[1:] if sums[1]},
+            "kept": {name: sums[2] / sums[3] for name, sums in by_bin.items() if sums[3]},
         }
 
 
@@ -78,11 +87,20 @@ def validate_cleaner(
     methods: Sequence[str] = ("bayes",),
     count: int = 100,
     seed: int = 0,
+    *,
     mask: str | Path | None = None,
     weights: str | Path | None = None,
-    workers: int = 1,
+    lmin: int | None = None,
+    lmax: int = DEFAULT_LMAX,
+    workers: Workers = 1,
+    work: Path,
+    restart: bool = False,
+    **experiment: Any,
 ) -> list[Ensemble]:
-    """`count` skies for each of the foregrounds and each r. Every method cleans the same ones."""
+    """`count` skies for each of the foregrounds and each r. Every method cleans the same ones.
+
+    Each sky's figures are kept in `work`, so a run that was stopped goes on. `experiment` goes to `simulator`.
+    """
     if not 2 <= count <= LARGEST_COUNT:
         raise InputError(f"{count} skies were asked for; give from 2 to {LARGEST_COUNT}")
     if unknown := set(methods) - set(BLEND_METHODS):
@@ -90,16 +108,30 @@ def validate_cleaner(
     instrument = load_instrument(instrument)
     check_bands(instrument)
     load_model(weights)
+    output_resolution(lmin, lmax, None)
     for r in r_values:
         cmb_power(r, 1, 2)
+    options: dict[str, Any] = {"mask": mask, "weights": weights, "lmin": lmin, "lmax": lmax}
+    simulators = {models: simulator(instrument, models, **experiment) for models in foregrounds}
+    if lmax > (most := next(iter(simulators.values())).largest_lmax):
+        raise InputError(f"lmax is {lmax}, and skies at this Nside serve up to {most}; give a higher --nside")
+
     # The first skies are one of each kind, so that a fault in any shows at once.
-    kinds = list(product(foregrounds, enumerate(r_values)))
-    tasks = [(models, r, number, index) for index in range(count) for models, (number, r) in kinds]
-    work = partial(_measure_sky, instrument, tuple(methods), seed, mask, weights)
-    rows = list(run_tasks(work, tasks, "validating", workers))
+    kinds = list(product(simulators, enumerate(r_values)))
+    skies = [(models, r, number * LARGEST_COUNT + index) for index in range(count) for models, (number, r) in kinds]
+    names = [f"{place % len(kinds)}-{place // len(kinds)}.safetensors" for place in range(len(skies))]
+    settings = {"instrument": instrument, "kinds": kinds, "methods": methods, "seed": seed, **options, **experiment}
+    tasks = [(*skies[place], work / names[place]) for place in unfinished(work, names, settings, restart)]
+    options["mask"] = mask and as_mask(mask)
+    list(run_tasks(partial(_measure_sky, simulators, tuple(methods), seed, options), tasks, "validating", workers))
+
+    rows, arrays = [read_archive(work / name, _KIND, _VERSION)[0] for name in names], fields(Ensemble)[3:]
     return [
         Ensemble(
-            models, method, r, *map(np.array, zip(*(row[method] for row in rows[kind :: len(kinds)]), strict=True))
+            models,
+            method,
+            r,
+            *(np.array([section(method, row)[key.name] for row in rows[kind :: len(kinds)]]) for key in arrays),
         )
         for kind, (models, (_, r)) in enumerate(kinds)
         for method in methods
@@ -107,37 +139,51 @@ def validate_cleaner(
 
 
 def _measure_sky(
-    instrument: Instrument,
+    simulators: dict[str, Simulator],
     methods: tuple[str, ...],
     seed: int,
-    mask: str | Path | None,
-    weights: str | Path | None,
-    task: tuple[str, float, int, int],
-) -> dict[str, tuple[object, ...]]:
-    models, r, number, index = task
-    draw = partial(simulate, instrument, foregrounds=models, seed=seed, index=number * LARGEST_COUNT + index)
-    sky, twin = draw(r), draw(r, _TWIN_A_LENS) if index < _TWINS else None
-    rows: dict[str, tuple[object, ...]] = {}
+    options: dict[str, Any],
+    task: tuple[str, float, int, Path],
+) -> None:
+    models, r, index, path = task
+    make = simulators[models]
+    arrays: dict[str, Array] = {}
+    sky, twin = make(r, 1, seed, index), make(r, _TWIN_A_LENS, seed, index) if index % LARGEST_COUNT < _TWINS else None
+
+    def cleaned(sky: Simulation, method: str, **changes: Any) -> CleanResult:
+        return clean(sky.maps, make.instrument, method=method, hits=sky.hits, splits=sky.splits, **options | changes)
+
     for method in methods:
-        result = clean(sky.maps, instrument, mask, method, weights=weights)
-        assert isinstance(result.cleaning, Cleaning)
-        estimate, powers = result.cleaning.estimate, np.zeros((4, WORKING_LMAX + 1))
-        powers[:2] = spectrum(_masked(estimate.b - resize(sky.cmb[1], WORKING_LMAX), result)), estimate.unit_uk**2
+        result, powers = cleaned(sky, method), np.zeros((4, options["lmax"] + 1))
+        assert result.frozen is not None
+        b, floor = result.b_alm, result.frozen.channels.unit_uk[: options["lmax"] + 1] ** 2
+        powers[:2] = spectrum(_masked(b - resize(sky.cmb[1], options["lmax"]), result)), floor
         if twin is not None:
-            louder = clean(twin.maps, instrument, result.mask, method, weights=weights).cleaning.b_samples.mean(axis=0)
-            changes = _masked(np.array([louder - estimate.b, resize(twin.cmb[1] - sky.cmb[1], WORKING_LMAX)]), result)
+            louder = cleaned(twin, method, mask=options["mask"] or (None if sky.hits else result.mask)).b_alm
+            changes = _masked(np.array([louder - b, resize(twin.cmb[1] - sky.cmb[1], options["lmax"])]), result)
             powers[2:] = spectrum(changes, changes[1])
-        sums = np.transpose([powers[:, low : high + 1] @ (2 * np.arange(low, high + 1) + 1) for low, high in BINS])
-        bands, b_map = result.spectrum, result.b_map
-        band_pulls = (bands.cmb - r * bands.tensor - bands.lensing) / np.sqrt(np.diag(bands.cmb_covariance(r, 1)))
-        pulls = ((b_map["B"] - result.draw(sky.cmb)["B"]) / b_map["SIGMA_TOTAL"])[result.mask["MASK"] > 0.5]
-        found = list(vars(result.r).values())
-        rows[method] = found, result.trusted, band_pulls, pulls.std(), np.histogram(pulls, PULL_EDGES)[0], sums
-    return rows
+        arrays |= prefixed(method, _figures(result, sky, r, powers))
+    write_archive(path, _KIND, _VERSION, arrays, {}, overwrite=True)
+
+
+def _figures(result: CleanResult, sky: Simulation, r: float, powers: Array) -> dict[str, Array]:
+    bands, b_map, ell = result.spectrum, result.b_map, np.arange(powers.shape[1])
+    spanned = [(low <= ell) & (ell <= high) & (bands.edges[0] <= low) & (high <= ell[-1]) for low, high in BINS]
+    band_pulls = (bands.cmb - r * bands.tensor - bands.lensing) / np.sqrt(np.diag(bands.cmb_covariance(r, 1)))
+    pulls = ((b_map["B"] - result.draw(sky.cmb)["B"]) / b_map["SIGMA_TOTAL"])[result.mask["MASK"] > 0.5]
+    return {
+        "found": np.array(list(vars(result.r).values())),
+        "trusted": np.array(result.trusted),
+        "band_pulls": np.append(band_pulls, np.full(24 - len(band_pulls), np.nan)),
+        "pixel_pulls": np.array(pulls.std()),
+        "pixel_counts": np.histogram(pulls, PULL_EDGES)[0],
+        "sums": powers @ (np.array(spanned) * (2 * ell + 1)).T,
+    }
 
 
 def _masked(b: Array, result: CleanResult) -> Array:
     """Pseudo-coefficients whose power is that on the mask."""
-    beam, mask = gaussian_beam(result.resolution.fwhm_arcmin, WORKING_LMAX), result.galactic_mask
-    maps = synthesize(scale(b, beam), MASK_GRID) * mask / np.sqrt(np.mean(mask**2))
-    return scale(analyze(maps, MASK_GRID, WORKING_LMAX), 1 / beam)
+    resolution = result.resolution
+    mask = refined(result.galactic_mask, resolution.nside)
+    maps = synthesize(scale(b, resolution.beam), resolution.grid) * mask / np.sqrt(np.mean(mask**2))
+    return scale(analyze(maps, resolution.grid, resolution.lmax), 1 / resolution.beam)

@@ -1,12 +1,12 @@
 """Measure PUREPath-B on its own test skies, and clean the three skies that the paper shows."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
-from polarsky.cleaning.purepath.model import load_purepath
+from polarsky.cleaning.purepath.model import PurePathModel, load_purepath
 from polarsky.cleaning.purepath.regions import LMAX
 from polarsky.errors import InputError
 from polarsky.inference.posterior import LensingPrior, Posterior, map_posterior
@@ -16,6 +16,7 @@ from polarsky.sphere.harmonics import Array, spectrum
 from polarsky.workflows.clean_purepath import clean_b_modes
 from polarsky.workflows.purepath_skies import PaperSky, paper_sky
 from polarsky.workflows.result import CleanResult
+from polarsky.workflows.runner import Workers, run_tasks
 
 PAPER_R = (1.21e-2, 4.45e-3, 6.45e-4)
 BIN_EDGES = (2, 13, 30, LMAX + 1)
@@ -46,22 +47,25 @@ class PurePathValidation:
         return dict(zip(("68", "95"), inside.mean(axis=1).tolist(), strict=True))
 
 
-def validate_purepath(count: int = 100, seed: int = 0, weights: str | Path | None = None) -> PurePathValidation:
+def validate_purepath(
+    count: int = 100, seed: int = 0, weights: str | Path | None = None, workers: Workers = 1
+) -> PurePathValidation:
     """No test sky is among the training or calibration skies of any seed, but their foregrounds are the same."""
     if not 1 <= count <= 10_000:
         raise InputError(f"{count} skies were asked for; give from 1 to 10000")
     model, prior, ell = load_purepath(weights), LensingPrior(), np.arange(LMAX + 1)
-    shown, rows = [], []
+    shown = []
     for index, r in enumerate(PAPER_R):
         sky = paper_sky(seed, "shown", index, r)
         ideal = map_posterior(TwoRegimeLikelihood(ell[2:], spectrum(sky.cmb)[2:], np.full(LMAX - 1, 1e-20)), prior)
         shown.append(ShownSky(sky, clean_b_modes(sky.bands, model, stream(seed, "shown", index), prior), ideal))
-    for index in tqdm(range(count), "test skies", unit="sky"):
-        sky = paper_sky(seed, "test", index)
-        result = clean_b_modes(sky.bands, model, stream(seed, "test", index), prior)
-        products = spectrum(np.array([result.cleaning.b_samples.mean(axis=0), sky.cmb]), sky.cmb) * (2 * ell + 1)
-        rows.append(
-            (sky.r, list(vars(result.r).values()), np.add.reduceat(products, BIN_EDGES[:-1], 1), result.trusted)
-        )
+    rows = run_tasks(partial(_measure_sky, model, seed), range(count), "test skies", workers)
     true_r, found_r, sums, trusted = (np.array(column) for column in zip(*rows, strict=True))
     return PurePathValidation(shown, true_r, found_r, np.divide(*sums.sum(axis=0)), float(trusted.mean()), seed)
+
+
+def _measure_sky(model: PurePathModel, seed: int, index: int) -> tuple[float, list[float], Array, bool]:
+    sky, ell = paper_sky(seed, "test", index), np.arange(LMAX + 1)
+    result = clean_b_modes(sky.bands, model, stream(seed, "test", index), LensingPrior())
+    products = spectrum(np.array([result.b_alm, sky.cmb]), sky.cmb) * (2 * ell + 1)
+    return sky.r, list(vars(result.r).values()), np.add.reduceat(products, BIN_EDGES[:-1], 1), result.trusted

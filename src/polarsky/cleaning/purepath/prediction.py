@@ -8,7 +8,7 @@ import torch
 
 from polarsky.cleaning.purepath.model import PurePathModel
 from polarsky.cleaning.purepath.network import PurePath, Widths
-from polarsky.cleaning.purepath.regions import LMAX, RESOLUTION, from_regions, to_regions, to_sphere
+from polarsky.cleaning.purepath.regions import LMAX, from_regions, to_regions, to_sphere
 from polarsky.learning.training import import_weights
 from polarsky.sphere.harmonics import Array, spectrum
 from polarsky.sphere.maps import Resolution, SkyMap
@@ -22,7 +22,6 @@ class Prediction:
 
     means: Array
     deviations: Array
-    resolution: Resolution = RESOLUTION
 
     @cached_property
     def b_samples(self) -> Array:
@@ -39,7 +38,7 @@ class Prediction:
         boost = np.sqrt(self.means[0].size) / (LMAX + 1)
         return from_regions(rng.normal(self.means[sample], boost * self.deviations[sample]))
 
-    def aleatoric_variance(self, directions: Array) -> Array:
+    def aleatoric_variance(self, directions: Array, resolution: Resolution) -> Array:
         variance = to_sphere(np.mean(self.deviations**2, axis=0))
         return variance[SkyMap({"B": variance}).pixels_at(directions)]
 

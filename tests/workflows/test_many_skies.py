@@ -1,0 +1,101 @@
+"""The runner, and folders of results that a rerun completes."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from astropy.table import Table
+
+from polarsky.cli.main import main
+from polarsky.workflows.runner import run_tasks
+
+SIMULATE = "simulate", "--instrument", "litebird:40,100,140,280", "--nside", 64, "--seed", 5
+
+
+def run(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def skies(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("many") / "skies"
+    assert run(*SIMULATE, "--count", 3, "--workers", 1, "-o", folder) == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def scheduler():
+    distributed = pytest.importorskip("distributed")
+    # By default, Dask calls a dead worker for half a minute.
+    impatient = pytest.importorskip("dask").config.set({"distributed.comm.timeouts.connect": "2s"})
+    with (
+        impatient,
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+    ):
+        yield cluster.scheduler_address
+
+
+@pytest.fixture(params=["processes", "dask"])
+def workers(request):
+    return 2 if request.param == "processes" else request.getfixturevalue("scheduler")
+
+
+def test_a_task_whose_worker_is_killed_is_run_again(workers, tmp_path):
+    (fuse := tmp_path / "fuse").touch()
+    # `eval` is importable wherever the worker runs, as this module is not.
+    deadly = f"(os := __import__('os')).path.exists({str(fuse)!r}) and (os.remove({str(fuse)!r}), os._exit(9)) or 2"
+    assert list(run_tasks(eval, ["0", "1", deadly, "3"], "test", workers)) == [0, 1, 2, 3]
+    assert not fuse.exists()
+
+
+def test_a_cluster_gives_the_files_of_one_process(skies, scheduler, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run(*SIMULATE, "--count", 3, "--scheduler", scheduler, "-o", "skies") == 0
+    assert contents(tmp_path / "skies") == contents(skies)
+    clean = "clean", skies / "sky_0000", skies / "sky_0001", "--instrument", "litebird", "--no-report"
+    assert run(*clean, "--scheduler", scheduler, "-o", "there") == run(*clean, "--workers", 1, "-o", "here") == 0
+    assert contents(tmp_path / "there") == contents(tmp_path / "here")
+    assert Table.read("here/results.ecsv")["sky"].tolist() == ["sky_0000", "sky_0001"]
+
+
+def test_a_killed_run_is_completed_by_the_next(skies, tmp_path):
+    command = [sys.executable, "-m", "polarsky", *map(str, SIMULATE), "--count", "50", "--workers", "1", "-o", tmp_path]
+    with subprocess.Popen(command) as process:
+        while not (tmp_path / "sky_0000").exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(signal.SIGKILL)
+    made = (tmp_path / "sky_0000" / "band_040GHz.fits").stat().st_mtime_ns
+    assert run(*SIMULATE, "--count", 3, "--workers", 1, "-o", tmp_path) == 0
+    assert (tmp_path / "sky_0000" / "band_040GHz.fits").stat().st_mtime_ns == made
+    assert all(contents(tmp_path / name) == contents(skies / name) for name in ("sky_0000", "sky_0001", "sky_0002"))
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_other_settings_are_never_mixed_in(skies, tmp_path, capsys):
+    folder = shutil.copytree(skies, tmp_path / "skies")
+    (folder / "notes.txt").write_text("mine")
+    before, again = contents(folder), (*SIMULATE, "--count", 2, "--r", 0.1, "--workers", 1, "-o", folder)
+    assert run(*again) == 1
+    assert "made with another r (0.0, not 0.1)" in capsys.readouterr().err
+    assert contents(folder) == before
+    assert run(*again, "--overwrite") == 0
+    assert sorted(path.name for path in folder.iterdir()) == ["batch.json", "notes.txt", "sky_0000", "sky_0001"]
+
+
+def test_a_result_is_not_kept_for_maps_that_have_changed(skies, tmp_path, capsys):
+    sky = shutil.copytree(skies / "sky_0000", tmp_path / "sky")
+    clean = "clean", sky, "--instrument", "litebird", "--method", "nilc", "--no-report", "-o", tmp_path / "out"
+    assert run(*clean) == run(*clean) == 0
+    os.utime(sky / "band_040GHz.fits", (time.time() + 5,) * 2)
+    assert run(*clean) == 1
+    assert "changed since" in capsys.readouterr().err
