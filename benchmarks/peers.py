@@ -28,6 +28,7 @@ from polarsky.inference.posterior import LensingPrior, map_posterior
 from polarsky.sky.cmb import cmb_power
 from polarsky.sky.presets import PRESETS
 from polarsky.sphere.harmonics import gaussian_beam, random_alm, resize, scale
+from polarsky.workflows.band_headers import list_maps
 from polarsky.workflows.band_maps import band_harmonics
 from polarsky.workflows.band_reading import Reading
 
@@ -155,7 +156,7 @@ def main():
     options = parser.parse_args()
     sky, second = (polarsky.simulate(INSTRUMENT, foregrounds=MODELS, seed=seed) for seed in (71, 72))
     result = polarsky.clean(sky.maps, INSTRUMENT)
-    bands, others = (band_harmonics([maps], INSTRUMENT, Reading()) for maps in (sky.maps, second.maps))
+    bands, others = (band_harmonics(list_maps([maps], INSTRUMENT, Reading())) for maps in (sky.maps, second.maps))
     print("| Job | Seconds | Peer | Seconds | Times faster |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)

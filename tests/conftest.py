@@ -8,6 +8,9 @@ from hypothesis import settings
 
 import polarsky
 
+# Two test processes share the machine, and PyTorch's idle threads would spin against each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("DUCC0_NUM_THREADS", "2")
 conf.allow_internet = False
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")

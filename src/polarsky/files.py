@@ -56,5 +56,18 @@ def write_bytes(path: Path, content: bytes, overwrite: bool) -> None:
         (scratch / path.name).write_bytes(content)
 
 
+def file_and_column(path: str | Path) -> tuple[Path, str]:
+    """A column may be named as in "masks.fits:GAL070"."""
+    path = Path(path)
+    name, _, column = path.name.rpartition(":")
+    return (path.with_name(name), column) if name and not path.exists() else (path, "")
+
+
+def other_than(paths: Iterable[Path], *others: Path | None) -> list[Path]:
+    """A mask that lies among the maps is caught by *.fits too."""
+    files = {file_and_column(other)[0].resolve() for other in others if other}
+    return [path for path in paths if path.resolve() not in files]
+
+
 def _nearest_existing(path: Path) -> Path:
     return next(candidate for candidate in (path, *path.absolute().parents) if candidate.exists())

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from polarsky.cleaning.field_solver import FIELD_LMAX, FIELDS, FieldModel
+from polarsky.cleaning.field_solver import FIELD_LMAX, FIELDS, FieldModel, System
 from polarsky.cleaning.spectral_fields import choose_prior, fit_spectral_fields
 from polarsky.seeds import stream
 from polarsky.sphere.harmonics import degrees, multiplicity, random_alm, resize, scale, spectrum
@@ -33,3 +33,9 @@ def test_a_mode_has_no_say_in_its_own_prediction(channels, fit, rng):
     moved = np.abs(changed.foregrounds - fit.foregrounds)[-1, 1]
     assert moved[ell % 2 == 0].max() < 1e-3
     assert moved[ell % 2 == 1].max() > 0.1
+
+
+def test_the_solver_stays_put_once_a_weak_problem_is_solved(channels):
+    model = FieldModel(replace(channels, response=channels.response / 1e3))
+    system = System(model, choose_prior(model, stream(0, "fit")), np.zeros((2, FIELD_LMAX + 1)))
+    assert np.array_equal(system.solve(system.data, 40), system.solve(system.data, 400))

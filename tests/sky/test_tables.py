@@ -14,6 +14,7 @@ from polarsky.sky.tables import read_table
         "\ufeffBandpass of array 2\r\nfrequency,response\r\n90.5,0.25\r\n100,1\r\n,\r\n",
         "GHz;response\n90,5;0,25\n100;1\n",
         '"GHz","response"\n"90,5","0,25"\n"100","1"\n',
+        "Band 150\n90.5 0.25\n100 1\n",
         "90,5 0,25\n100 1\n",
         "90.5, 2.5D-01,\n100., 1.,\n",
     ],

@@ -9,6 +9,7 @@ from polarsky.sky.emission import rayleigh_jeans_to_cmb
 from polarsky.sky.presets import PRESETS
 from polarsky.sphere.harmonics import analyze, gaussian_beam, healpix_grid, scale, spectrum, synthesize
 from polarsky.sphere.pixel_window import pixel_window
+from polarsky.workflows.band_headers import list_maps
 from polarsky.workflows.band_maps import band_harmonics
 from polarsky.workflows.band_matching import match_band
 from polarsky.workflows.band_reading import Reading
@@ -44,12 +45,16 @@ def test_arrays_at_one_frequency_are_told_apart_by_name_or_beam_and_never_guesse
     arrays = Instrument("two", (Band(100, 30, 5, "LFT"), Band(100, 38, 9, "MFT")))
     assert match_band(named("sim_mft_100.fits"), arrays).name == "MFT"
     assert match_band(replace(named("100.fits"), fwhm_arcmin=30), arrays).name == "LFT"
+    assert (
+        match_band(named("100_MF-2.fits"), Instrument("", (Band(100, 9, 5, "MF"), Band(100, 9, 7, "MF-2")))).name
+        == "MF-2"
+    )
     with pytest.raises(InputError, match=r"array's name in the file's name \(LFT, MFT\)"):
         match_band(named("100.fits"), arrays)
 
 
 def read(maps, instrument=EIGHT, **reading):
-    return band_harmonics([maps], instrument, Reading(**reading))
+    return band_harmonics(list_maps([maps], instrument, Reading(**reading)))
 
 
 @pytest.fixture(scope="module")
@@ -106,6 +111,11 @@ def with_holes(band, holes, value=np.nan):
     return replace(band, fields={name: np.where(holes, value, q) for name, q in band.fields.items()})
 
 
+def tapered(band, width):
+    taper = np.sin(np.pi / 2 * np.clip((healpix_grid(128).directions[:, 0] - 0.6) / width, 0, 1)) ** 2
+    return replace(band, fields={name: q * taper for name, q in band.fields.items()})
+
+
 @pytest.mark.parametrize("value", [np.nan, np.float32(hp.UNSEEN), 0])
 def test_scattered_dead_pixels_hardly_change_the_result(sky, results, rng, value):
     off_plane = np.abs(healpix_grid(128).directions[:, 2]) > 0.3
@@ -126,6 +136,9 @@ def test_a_gap_in_one_band_is_cut_from_all(sky):
     [
         (lambda band: with_holes(band, True), "every pixel is UNSEEN"),
         (lambda band: with_holes(band, np.arange(12 * 128**2) % 9 == 0), "scattered holes"),
+        (lambda band: replace(band, frame=None), "says nothing but .* says galactic"),
+        (lambda band: tapered(band, 0.04), "as if tapered"),
+        (lambda band: tapered(band, 0.3), "as if tapered"),
         (lambda band: replace(band, fwhm_arcmin=120), "FWHM is 120"),
         (lambda band: replace(band, frame="ecliptic"), "says ecliptic but .* says galactic"),
         (lambda band: replace(band, fields={"Q": np.ones(48), "U": np.ones(48)}), "Nside 2 "),

@@ -1,6 +1,5 @@
 """The runner, and folders of results that a rerun completes."""
 
-import os
 import shutil
 import signal
 import subprocess
@@ -92,10 +91,32 @@ def test_other_settings_are_never_mixed_in(skies, tmp_path, capsys):
     assert sorted(path.name for path in folder.iterdir()) == ["batch.json", "notes.txt", "sky_0000", "sky_0001"]
 
 
-def test_a_result_is_not_kept_for_maps_that_have_changed(skies, tmp_path, capsys):
+def test_overwrite_loses_nothing_that_it_does_not_replace(skies, tmp_path, capsys):
+    folder = shutil.copytree(skies, tmp_path / "skies")
+    before = contents(folder)
+    assert run("clean", folder / "sky_0000", "--instrument", "litebird", "-o", folder, "--overwrite") == 1
+    assert run(*SIMULATE, "--count", 2, "--common-fwhm", 10, "-o", folder, "--overwrite") == 1
+    assert contents(folder) == before
+    (folder / "sky_0002" / "notes.txt").write_text("mine")
+    assert run(*SIMULATE, "--count", 2, "-o", folder, "--overwrite") == 1
+    assert "notes.txt: would be lost" in capsys.readouterr().err
+
+
+def test_a_result_stands_only_for_the_maps_that_it_was_made_from(skies, tmp_path, capsys):
     sky = shutil.copytree(skies / "sky_0000", tmp_path / "sky")
     clean = "clean", sky, "--instrument", "litebird", "--method", "nilc", "--no-report", "-o", tmp_path / "out"
-    assert run(*clean) == run(*clean) == 0
-    os.utime(sky / "band_040GHz.fits", (time.time() + 5,) * 2)
+    assert run(*clean) == 0
+    (sky / "band_040GHz.fits").touch()
+    assert run(*clean) == 0
+    shutil.copy(skies / "sky_0001" / "band_040GHz.fits", sky)
     assert run(*clean) == 1
-    assert "changed since" in capsys.readouterr().err
+    assert "made from other maps" in capsys.readouterr().err
+
+
+def test_a_bad_sky_is_named_and_does_not_stop_the_others(skies, tmp_path, capsys):
+    folder = shutil.copytree(skies, tmp_path / "skies")
+    (folder / "sky_0001" / "band_100GHz.fits").write_text("spoilt")
+    options = "--instrument", "litebird", "--method", "nilc", "--no-report", "--workers", 1, "-o", tmp_path / "out"
+    assert run("clean", *sorted(folder.glob("sky_*")), *options) == 1
+    assert "1 of 3 could not be made; the first is sky_0001" in capsys.readouterr().err
+    assert Table.read(tmp_path / "out" / "results.ecsv")["sky"].tolist() == ["sky_0000", "sky_0002"]

@@ -97,8 +97,10 @@ def test_a_bright_source_under_a_hole_in_the_mask_does_no_harm(sky):
     distance = np.degrees(np.arccos(np.max(directions @ directions[[5000, 30_000, 160_000]].T, axis=1).clip(-1, 1)))
     maps = [replace(band, fields={"Q": band["Q"] + 300 * (distance < 0.6), "U": band["U"]}) for band in sky.maps]
     assert not covers(clean(maps, "litebird-8", 1.0 * (np.abs(directions[:, 2]) > 0.3), "nilc"), 0.01)
-    result = clean(maps, "litebird-8", 1.0 * ((np.abs(directions[:, 2]) > 0.3) & (distance > 1.2)), "nilc")
+    mask = 1.0 * ((np.abs(directions[:, 2]) > 0.3) & (distance > 1.2))
+    result = clean(maps, "litebird-8", mask, "linear")
     assert covers(result, 0.01)
+    assert result.r == clean(sky.maps, "litebird-8", mask, "linear").r
     assert result.b_map["B"].min() > -1e3
 
 
@@ -139,6 +141,18 @@ def test_bandpasses_tabulated_beams_two_arrays_and_a_depth_map(tmp_path):
 def test_what_is_beyond_the_limits_is_refused(sky, options, message):
     with pytest.raises(InputError, match=message):
         clean(sky.maps, "litebird-8", **options)
+
+
+def test_a_depth_map_is_not_taken_for_hits(sky, tmp_path):
+    hp.write_map(tmp_path / "depth.fits", np.ones(48), column_names=["DEPTH"])
+    with pytest.raises(InputError, match="grows with the noise"):
+        clean(sky.maps, "litebird-8", hits=tmp_path / "depth.fits")
+
+
+def test_a_galactic_mask_that_does_not_say_so_is_refused_for_other_maps(sky):
+    mask = 1.0 * (np.abs(healpix_grid(32).directions[:, 2]) > 0.3)
+    with pytest.raises(InputError, match="looks Galactic"):
+        clean([replace(band, frame="ecliptic") for band in sky.maps], "litebird-8", mask)
 
 
 def test_splits_must_be_several_and_independent(sky):

@@ -81,10 +81,15 @@ class Blend:
         return self.scale_means(lensing_bb(self.channels.lmax) / self.unit_uk**2)[:, None, None] / self.variance
 
     def noise_power(self, gains: Array) -> Array:
-        """(scale, *cells): the instrument's noise in the result."""
-        weights = np.concatenate([-gains, np.ones_like(gains[:, :1])], axis=1)
-        flat = weights.reshape(*weights.shape[:2], -1)
-        return np.sum(flat * (self.noise_moments @ flat), axis=1).reshape(-1, *CELLS.shape)
+        """(scale, *cells): the instrument's noise in the result. At each l, the gains of two scales mix."""
+        weights = np.concatenate([-gains, np.ones_like(gains[:, :1])], axis=1).reshape(len(gains), -1, CELLS.size)
+        squares, powers = np.array([needlet.window**2 for needlet in self.needlets]), []
+        for index, needlet in enumerate(self.needlets):
+            near = slice(max(index - 1, 0), index + 2)
+            loadings = np.einsum("tl,lks->tkls", squares[near] * np.sqrt(needlet.modes), self.noise_loadings)
+            loadings, local = loadings.reshape(-1, loadings[0, 0].size), weights[near].reshape(-1, CELLS.size)
+            powers.append(np.sum(local * (loadings @ loadings.T @ local), axis=0) / needlet.modes.sum())
+        return np.reshape(powers, (-1, *CELLS.shape))
 
     def local_products(self, b_uk: Array, with_regressors: bool = False) -> Array:
         """(scale, map, *cells): a scalar field times each regressor, if asked, and then times itself."""

@@ -134,7 +134,10 @@ def _power_laws(amplitudes: Array, noise: Array, survey: Survey) -> Array:
     maps = synthesize(scale(resize(amplitudes, 63), flattening), grid, spin=2) * window
     plain, noisy = (np.average(window**2 * factor, weights=grid.area) for factor in (1, survey.variance_on(grid)))
     noise_level = np.mean((noise / shape)[:, 8:30], axis=1) * noisy / plain
-    level = spectrum(analyze(maps, grid, 29, spin=2))[..., 8:].mean(axis=(1, 2)) / plain - noise_level
+    modes = analyze(maps, grid, 29, spin=2)
+    products = spectrum(modes[:, None], modes)[..., 8:].mean(axis=(2, 3)) / plain
+    # Without a low band, any error in the law of dust looks like bright synchrotron that follows the dust.
+    level = np.diag(products) - [0, products[0, 1] ** 2 / (products[0, 0] + noise_level[0])] - noise_level
     doubt = noise_level / np.sqrt(200 * plain**2 / np.average(window**4, weights=grid.area))
     return 2 * np.maximum(level - 2 * doubt, np.minimum(np.maximum(level, doubt), _TYPICAL_LEVELS))[:, None] * shape
 

@@ -31,6 +31,8 @@ DATA_WINDOW = fade(45, FIELD_LMAX + 1, FIELD_LMAX)
 CHANNELS = 4
 # The plane leads the mean brightness, and the faint sky converges faster if the preconditioner takes less of it.
 _SOFTENING = 0.3
+# About what chi-squared has left to gain when the solver stops.
+_SETTLED = 1e-4
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ class System:
 
     def __init__(self, model: FieldModel, prior: Prior, heed: Array) -> None:
         self.model = model
-        whitening = np.linalg.inv(prior.noise_root())
+        whitening = np.tril(np.linalg.inv(prior.noise_root()))  # Exactly, or a held-out carrier would not vanish.
         whitening[..., -1, :] *= heed[..., None]
         response = whitening @ model.response[: FIELD_LMAX + 1]
         self._whitening, self._response = _by_mode(whitening), _by_mode(response)
@@ -147,12 +149,15 @@ class System:
         direction = _apply(self._preconditioner, gradient)
         size = _dot(gradient, direction)
         for _ in range(steps):
+            # With few bands the solution is soon exact, and further steps would only stir the rounding.
+            if (settled := size < _SETTLED).all():
+                break
             change = self._adjoint(self.predict(direction)) + direction
-            length = size / _dot(direction, change)
+            length = np.where(settled, 0, size / _dot(direction, change))
             unknowns, gradient = unknowns + length * direction, gradient - length * change
             downhill = _apply(self._preconditioner, gradient)
             size, previous = _dot(gradient, downhill), size
-            direction = downhill + size / previous * direction
+            direction = downhill + np.where(settled, 0, size / previous) * direction
         return unknowns
 
     def foregrounds(self, unknowns: Array) -> Array:
@@ -190,5 +195,5 @@ def _apply(matrices: Array, vectors: Array) -> Array:
 
 
 def _dot(first: Array, second: Array) -> Array:
-    """Of positive forms. With few bands the solution can be exact, and the next step would be 0 / 0."""
+    """Of positive forms, and never quite 0."""
     return ((first.conj() * second).real * multiplicity(FIELD_LMAX)).sum(axis=(1, 2), keepdims=True) + 1e-20

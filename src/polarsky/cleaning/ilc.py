@@ -29,7 +29,7 @@ class IlcSettings:
 
 
 NILC = IlcSettings((70, 70, 70, 30, 20, 15, 12), (0, 0, 0, 14, 9, 7, 6), (1, 1, 1), 0.01)
-AFTER_FIELDS = IlcSettings((35, 35, 35, 70, 45, 30, 25), (20, 20, 20, 14, 9, 7, 6), (0.15, 1, 0.7, 0.3), 0.5)
+AFTER_FIELDS = IlcSettings((37, 37, 37, 70, 45, 30, 25), (25, 25, 25, 16, 10, 7, 6), (0.12, 1, 0.7, 0.3), 0.5)
 
 
 @dataclass(frozen=True)

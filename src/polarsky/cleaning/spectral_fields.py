@@ -11,13 +11,16 @@ import numpy as np
 from polarsky.cleaning.field_prior import learn_prior
 from polarsky.cleaning.field_solver import FIELD_LMAX, FieldModel, Prior, System
 from polarsky.sky.cmb import cmb_power
-from polarsky.sphere.harmonics import Array, degrees
+from polarsky.sphere.harmonics import Array, degrees, scale
 from polarsky.threads import in_parallel
 
 _ELL = np.arange(FIELD_LMAX + 1)
 # The CMB is noise to the fit, so this r sets only how much each mode is heeded, and biases nothing.
 _NOMINAL_R = 1e-3
-_SHARED_STEPS, _OWN_STEPS = 60, 30
+_SHARED_STEPS, _OWN_STEPS = 70, 25
+# How much of what the carrier's B adds to the fit is taken, in the bump and above it. The antipodes are never quite
+# alike, so it costs signal in proportion, while its worth falls only as the square of what is left out.
+_CARRIER_SHARES = 0.65, 0.25
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ def fit_spectral_fields(model: FieldModel, prior: Prior) -> FieldFit:
 
     # Even and odd l are the two halves of the sky added to and taken from their antipodes. A mask
     # that is alike at the antipodes, as the Galaxy's is, keeps them independent.
-    foregrounds = np.where(degrees(lmax) % 2, *in_parallel(predict, (1, 0))).astype(np.complex64)
+    with_b, without_b = np.where(degrees(lmax) % 2, *in_parallel(predict, (1, 0))), blind.foregrounds(start)
+    shares = np.interp(np.arange(lmax + 1), (10, 16), _CARRIER_SHARES)
+    foregrounds = (without_b + scale(with_b - without_b, shares)).astype(np.complex64)
     root = prior.noise_root()[1, np.minimum(np.arange(lmax + 1), FIELD_LMAX)]
     return FieldFit(foregrounds, np.linalg.solve(root[:, :-1, :-1].swapaxes(1, 2), root[:, -1, :-1, None])[..., 0])

@@ -1,7 +1,6 @@
 """polarsky clean"""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +15,10 @@ from polarsky.cli.options import (
     add_seed,
     add_workers,
     picked,
+    refuse_scheduler,
 )
 from polarsky.errors import InputError
-from polarsky.files import check_writable
+from polarsky.files import check_writable, other_than
 from polarsky.report.sacc_output import check_sacc
 
 _PASSED_ON = "instrument mask method hits frame unit common_fwhm_arcmin lmin lmax nside weights seed device"
@@ -70,16 +70,13 @@ def run(options: Namespace) -> None:
 
 
 def _run_one(options: Namespace) -> None:
+    refuse_scheduler(options)
     check_writable([options.output / name for name in (*RESULT_FILES, SACC_FILE)], options.overwrite)
     if options.sacc or (options.output / SACC_FILE).exists():
         check_sacc()
     from polarsky import clean
 
-    # A mask that lies among the maps is caught by *.fits too.
-    others = {path.resolve() for path in (options.mask, options.hits) if path}
-    maps, *splits = (
-        [path for path in paths if path.resolve() not in others] for paths in (options.maps, *options.split)
-    )
+    maps, *splits = (other_than(paths, options.mask, options.hits) for paths in (options.maps, *options.split))
     result = clean(maps or None, splits=splits, **_settings(options))
     from polarsky import write_result
     from polarsky.report.summary import summary_lines
@@ -94,13 +91,18 @@ def _run_many(options: Namespace) -> None:
         check_sacc()
     from polarsky.report.clean_output import write_result
     from polarsky.report.tables import write_overview
-    from polarsky.workflows.clean_many import clean_folders
+    from polarsky.workflows.batch import RECORD
+    from polarsky.workflows.clean_many import clean_batch, cleaning_batch
 
-    write = partial(write_result, sacc=options.sacc, report=not options.no_report)
-    output = options.output
-    results = clean_folders(options.maps, output, write, options.overwrite, options.workers, **_settings(options))
-    table = write_overview(results, output)
-    print(f"{len(table)} cleaned, of which {table['trusted'].sum()} trusted; see {options.output / 'results.ecsv'}")
+    writing, overview = {"sacc": options.sacc, "report": not options.no_report}, options.output / "results.ecsv"
+    batch = cleaning_batch(options.maps, options.output, _settings(options), writing)
+    check_writable([overview], options.overwrite or (options.output / RECORD).exists())
+    try:
+        clean_batch(batch, write_result, options.overwrite, options.workers)
+    finally:
+        if results := batch.finished():
+            trusted = write_overview(results, overview)["trusted"].sum()
+            print(f"{overview} lists {len(results)} skies, of which {trusted} are trusted")
 
 
 def _settings(options: Namespace) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from polarsky.cli.options import (
     add_workers,
     at_least,
     picked,
+    refuse_scheduler,
 )
 from polarsky.files import check_writable
 
@@ -50,6 +51,7 @@ def add_to(add_parser: AddParser) -> None:
 
 def run(options: Namespace) -> None:
     if options.count == 1:
+        refuse_scheduler(options)
         check_writable([options.output], options.overwrite)
     from polarsky.dust.spectra import DustSpectra
     from polarsky.workflows.dust_files import write_dust, write_many_dusts
@@ -62,7 +64,7 @@ def run(options: Namespace) -> None:
         "spectra": DustSpectra(**{name: value for name in _SPECTRA if (value := getattr(options, name)) is not None}),
     }
     if options.count == 1:
-        write_dust(options.output, options.seed, **settings)
+        write_dust(options.seed, options.output, **settings)
     else:
         seeds = range(options.seed, options.seed + options.count)
         write_many_dusts(options.output, seeds, workers=options.workers, **settings)

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from polarsky.errors import InputError
+
 AddParser = Callable[..., ArgumentParser]
 EXPERIMENT = "dust nside hits patch splits common_fwhm_arcmin"
 
@@ -44,6 +46,11 @@ def add_workers(parser: ArgumentParser, default: int | None = None, reason: str 
         metavar="ADDRESS|FILE",
         help="run many skies on this Dask cluster, whose workers must see the same files",
     )
+
+
+def refuse_scheduler(options: Namespace) -> None:
+    if isinstance(options.workers, str):
+        raise InputError("a cluster shares out many skies, and this is one; drop --scheduler")
 
 
 def add_hits(parser: _ActionsContainer) -> None:

@@ -12,6 +12,7 @@ from polarsky.cli.options import (
     add_workers,
     at_least,
     picked,
+    refuse_scheduler,
 )
 
 
@@ -35,6 +36,8 @@ def add_to(add_parser: AddParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    if options.count == 1:
+        refuse_scheduler(options)
     from polarsky.workflows.simulate import simulate_files
 
     settings = picked(options, f"instrument count overwrite workers r a_lens seed foregrounds {EXPERIMENT}")

@@ -28,7 +28,7 @@ _WARM_UP, _PLATEAU_CUT = 0.03, 0.75
 
 @dataclass(frozen=True)
 class Schedule:
-    epochs: int = 14
+    epochs: int = 11
     patience: int = 6
     """Stop after this many epochs without a better validation loss."""
     batch_size: int = 4

@@ -36,17 +36,17 @@ def spectrum_table(result: CleanResult) -> Table:
     return Table(values, names=list(columns), units=units, descriptions=descriptions, meta=meta)
 
 
-def write_overview(results: list[Path], folder: Path) -> Table:
-    """A row of results.ecsv for each folder of a result."""
+def write_overview(results: list[Path], path: Path) -> Table:
+    """A row for each folder of a result."""
     summaries = {result.name: json.loads((result / "result.json").read_bytes()) for result in results}
     rows = [
-        {"sky": name, "trusted": summary["trusted"]}
+        {"sky": name, "bands": len(summary["provenance"]["maps"]), "trusted": summary["trusted"]}
         | {f"{parameter}_{key}": value for parameter in ("r", "a_lens") for key, value in summary[parameter].items()}
         for name, summary in summaries.items()
     ]
     table = Table(rows, meta={"format_version": FORMAT_VERSION})
-    with staged(folder, overwrite=True) as scratch:
-        table.write(scratch / "results.ecsv")
+    with staged(path.parent, overwrite=True) as scratch:
+        table.write(scratch / path.name)
     return table
 
 

@@ -98,6 +98,15 @@ class Band:
         weights = weights / rayleigh_jeans_to_cmb(ghz)
         return weights / weights.sum()
 
+    @property
+    def width_arcmin(self) -> float:
+        """The FWHM, or for a table that of the Gaussian which it equals at l = 100."""
+        return (
+            self.fwhm_arcmin
+            if self.beam is None
+            else float(np.sqrt(max(np.log(self.window(100)[-1]) / np.log(gaussian_beam(1, 100)[-1]), 0)))
+        )
+
     def window(self, lmax: int) -> Array:
         """The beam. A table that ends early goes on as the Gaussian through its last row."""
         if self.beam is None:
@@ -130,7 +139,7 @@ def _check_number(key: str, value: Any, low: float, high: float) -> None:
 
 
 def _as_plain(value: Any) -> Any:
-    return str(value) if isinstance(value, Path) else value
+    return value.name if isinstance(value, Path) else value
 
 
 def _two_columns(table: Array, meaning: str) -> Array:
@@ -150,7 +159,8 @@ def _checked_bandpass(table: Array, frequency_ghz: float) -> Array:
     # Measured bandpasses trail off in noise, far from the band.
     near = (ghz > frequency_ghz / 2) & (ghz < 2 * frequency_ghz)
     response = np.maximum(response, 0)
-    centre = np.trapezoid(ghz * response, ghz) / np.trapezoid(response, ghz)
+    used = near if near[response.argmax()] and near.sum() > 1 else slice(None)
+    centre = np.trapezoid((ghz * response)[used], ghz[used]) / np.trapezoid(response[used], ghz[used])
     if near.sum() < 2 or not abs(centre / frequency_ghz - 1) < 0.2:
         raise InputError(f"is centred on {centre:.4g}, and the band on {frequency_ghz:g}; give its first column in GHz")
     return np.array([ghz, response])[:, near]

@@ -1,5 +1,6 @@
 """How the noise varies over the sky, from maps of hits or of depth."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -35,15 +36,20 @@ def relative_variances(bands: Sequence[Band], hits: Hits | None = None) -> list[
 
 
 def as_hits(source: Hits) -> SkyMap:
-    if isinstance(source, str | Path):
-        column = read_column(source, "N?HITS?|NOBS|DEPTH")
-        return replace(column, fields={"HITS": column["VALUE"]})
-    return source if isinstance(source, SkyMap) else SkyMap({"HITS": source}, name="the hits")
+    if not isinstance(source, str | Path):
+        return source if isinstance(source, SkyMap) else SkyMap({"HITS": source}, name="the hits")
+    column = read_column(source, "N?HITS?|NOBS")
+    ((name, values),) = column.fields.items()
+    if re.search("DEPTH|COV|VAR|RMS|SIGMA", name) and not re.search("INV|IVAR", name):
+        raise InputError(
+            f"{source}: its column {name} grows with the noise, unlike hits; see depth_map in an instrument"
+        )
+    return replace(column, fields={"HITS": values})
 
 
 def variance_map(source: Hits, depth_uk_arcmin: float | None = None) -> SkyMap:
     """NESTED at Nside 256, and NaN where unobserved. `source` holds hits, or depths if the band's own is given."""
-    sky_map = as_hits(source)
+    sky_map = as_hits(source) if depth_uk_arcmin is None else read_column(str(source), "DEPTH")
     values = next(iter(sky_map.fields.values())).astype(np.float32)
     seen = ~without_data(values) & (values != 0)
     if not seen.any() or values[seen].min() < 0:

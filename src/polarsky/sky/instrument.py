@@ -17,7 +17,7 @@ LARGEST_BAND_COUNT = 64
 
 @dataclass(frozen=True)
 class Instrument:
-    """The bands are kept in order of frequency. Those that share one and have no name are called 1, 2 and so on."""
+    """The bands are kept in order of frequency. Those that share one and have no name are called array1 and so on."""
 
     name: str
     bands: tuple[Band, ...]

@@ -50,15 +50,19 @@ def read_table(path: Path) -> Array:
         numeric = [bool(_NUMBER.fullmatch(cell)) for cell in cells]
         if cells and all(numeric) and (not rows or len(cells) == len(rows[0])):
             rows.append([float(cell.replace(",", ".").lower().replace("d", "e")) for cell in cells])
-        elif cells and (rows or (any(numeric) and len(cells) <= 3 and _starts_table(lines[number:]))):
+        elif cells and (rows or (any(numeric) and _spoilt(cells) and _starts_table(lines[number:]))):
             raise InputError(f"{path}: line {number}, {line.strip()[:60]!r}, is not a row like the others; correct it")
     if len(rows) < 2:
         raise InputError(f"{path}: has fewer than two rows of only numbers; give a table with no column of text")
     return np.array(rows).T
 
 
+def _spoilt(cells: list[str]) -> bool:
+    """Whether a line with a number in it looks more like a bad row than like a title."""
+    return len(cells) <= 3 and not any(re.search("ghz|band|beam|array", cell, re.IGNORECASE) for cell in cells)
+
+
 def _starts_table(lines: list[str]) -> bool:
-    """Then the line before it, if it holds a number, may be a spoilt row and not a header."""
     return bool(lines) and all(map(_NUMBER.fullmatch, _cells(lines[0]) or [""]))
 
 
@@ -80,4 +84,4 @@ def _fits_beam(path: Path) -> Array:
         raise InputError(f"{path}: not a FITS table; give a table of text") from error
     if not (known := [name for name in _FITS_BEAMS if name in columns]):
         raise InputError(f"{path}: has none of a beam's columns, {', '.join(_FITS_BEAMS)}; give a table of text")
-    return np.asarray(columns[known[0]], float).reshape(1, -1)
+    return np.array([np.ravel(columns[name]) for name in (*({"L", "ELL"} & {*columns}), known[0])], float)

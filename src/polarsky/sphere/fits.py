@@ -15,6 +15,7 @@ from astropy.io import fits
 from astropy.utils.exceptions import AstropyWarning
 
 from polarsky.errors import InputError
+from polarsky.files import file_and_column
 from polarsky.sphere.harmonics import Array
 from polarsky.sphere.maps import SkyMap
 
@@ -29,10 +30,10 @@ _WMAP_GHZ = {"K": 23.0, "KA": 33.0, "Q": 41.0, "V": 61.0, "W": 94.0}
 _STOKES_COLUMN = "(STOKES)?{}(STOKES|POLARI[SZ]ATION|POL|MAP)?"
 
 
-def read_map(path: str | Path, stokes: str = "QU") -> SkyMap:
+def read_map(path: str | Path, stokes: str = "QU", pixels: bool = True) -> SkyMap:
     """Read these Stokes parameters, found by their column names, in the COSMO convention.
 
-    A lower-case letter is read only if the file has it.
+    A lower-case letter is read only if the file has it. Without `pixels`, only the header is read, and they are 0.
     """
     with _healpix_table(path) as (table, header):
         stokes = "".join(field.upper() for field in stokes if field.isupper() or _named(table, field.upper()))
@@ -40,37 +41,39 @@ def read_map(path: str | Path, stokes: str = "QU") -> SkyMap:
         units = {(column.unit or header.get("BUNIT") or "").strip() or None for column in columns.values()}
         if len(units) > 1:
             raise InputError(f"its columns have different units ({sorted(map(str, units))}); give them one")
-        fields = {field: _pixels(table, header, column.name) for field, column in columns.items()}
+        fields = {
+            field: (_pixels if pixels else _zeros)(table, header, column.name) for field, column in columns.items()
+        }
         convention = _word(header, "POLCCONV") or _word(header, "POLCONV") or "COSMO"
         if convention not in ("COSMO", "IAU"):
             raise InputError(f"POLCCONV is {convention!r}; set it to COSMO or IAU")
-        if convention == "IAU" and "U" in fields:
+        if convention == "IAU" and "U" in fields and pixels:
             fields["U"] = -fields["U"]
         described = units.pop(), _frame(header), _nested(header), _number(header, "FWHM"), _frequency(header)
     return SkyMap(fields, *described, name=str(path))
 
 
-def as_map(source: SkyMap | str | Path, stokes: str = "QU") -> SkyMap:
+def as_map(source: SkyMap | str | Path, stokes: str = "QU", pixels: bool = True) -> SkyMap:
     if not isinstance(source, SkyMap | str | os.PathLike):
         raise InputError(f"a map was given as {type(source).__name__}; give a path, or wrap it in polarsky.SkyMap")
-    return source if isinstance(source, SkyMap) else read_map(source, stokes)
+    return source if isinstance(source, SkyMap) else read_map(source, stokes, pixels)
 
 
 def read_mask(path: str | Path) -> SkyMap:
     column = read_column(path, "MASK")
-    return replace(column, fields={"MASK": column["VALUE"]})
+    return replace(column, fields={"MASK": next(iter(column.fields.values()))})
 
 
 def read_column(path: str | Path, usual: str) -> SkyMap:
     """The column named as in "file.fits:NAME", else the only one, else the one that matches the pattern `usual`."""
-    file, _, chosen = (path, "", "") if Path(path).exists() or ":" not in Path(path).name else str(path).rpartition(":")
+    file, chosen = file_and_column(path)
     with _healpix_table(file) as (table, header):
         names = [name for name in table.columns.names if name.upper() != "PIXEL"]
         pattern = _bare(chosen) or (usual if len(names) > 1 else ".*")
         if len(found := [name for name in names if re.fullmatch(pattern, _bare(name))]) != 1:
-            raise InputError(f"has the columns {', '.join(names)}; choose one, as in {Path(file).name}:{names[-1]}")
+            raise InputError(f"has the columns {', '.join(names)}; choose one, as in {file.name}:{names[-1]}")
         values, frame, nested = _pixels(table, header, found[0]), _frame(header), _nested(header)
-    return SkyMap({"VALUE": values}, frame=frame, nested=nested, name=str(path))
+    return SkyMap({_bare(found[0]): values}, frame=frame, nested=nested, name=str(path))
 
 
 def write_map(path: Path, sky_map: SkyMap, cards: dict[str, tuple[Any, str]] | None = None) -> None:
@@ -138,11 +141,20 @@ def _stokes_column(table: fits.BinTableHDU, field: str) -> fits.Column:
     return found[0]
 
 
-def _pixels(table: fits.BinTableHDU, header: fits.Header, column: str) -> Array:
+def _nside(table: fits.BinTableHDU, header: fits.Header, column: str) -> int:
     count = header["NAXIS2"] * table.columns[column].format.repeat
     nside = int(_number(header, "NSIDE") or np.sqrt(count / 12))
     if nside > LARGEST_NSIDE:
         raise InputError(f"Nside is {nside}; degrade the map to {LARGEST_NSIDE} or less")
+    return nside
+
+
+def _zeros(table: fits.BinTableHDU, header: fits.Header, column: str) -> Array:
+    return np.broadcast_to(0.0, 12 * _nside(table, header, column) ** 2)
+
+
+def _pixels(table: fits.BinTableHDU, header: fits.Header, column: str) -> Array:
+    nside = _nside(table, header, column)
     values = table.data[column].ravel()
     values = values.astype(np.result_type(values.dtype.newbyteorder("="), np.float32))
     if "PIXEL" in map(str.upper, table.columns.names):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from polarsky.errors import InputError
 from polarsky.sphere.maps import SkyMap
 from polarsky.threads import serial_blas
+from polarsky.workflows.band_headers import list_maps
 from polarsky.workflows.band_maps import band_harmonics
 from polarsky.workflows.band_reading import MapSource
 from polarsky.workflows.result import CleanResult
@@ -27,4 +28,4 @@ def apply_cleaning(
     # Under another name, a preset lends no subset of its bands.
     instrument = replace(result.frozen.recombination.instrument, name="of the result")
     with serial_blas():
-        return result.draw(result.frozen(band_harmonics([maps], instrument, reading).alms[0]))
+        return result.draw(result.frozen(band_harmonics(list_maps([maps], instrument, reading)).alms[0]))

@@ -47,6 +47,7 @@ def _match_array(sky_map: SkyMap, name: str, arrays: list[Band], taken: Collecti
     if len(arrays) == 1:
         return arrays[0]
     named = [band for band in arrays if re.search(rf"(?<![a-z]){re.escape(str(band.name).lower())}(?![a-z\d])", name)]
+    named = [band for band in named if not any(str(band.name) in str(other.name) for other in named if other != band)]
     fwhm = sky_map.fwhm_arcmin
     for found in (named, [band for band in arrays if fwhm is not None and same_beam(fwhm, band.fwhm_arcmin)]):
         if len(found) == 1:

@@ -45,9 +45,6 @@ class Reading:
 
 @dataclass(frozen=True)
 class BandMap:
-    name: str
-    nside: int
-    fwhm_arcmin: float | None
     alm: Array
     """E and B with the beam and the pixel window, in the map's own frame."""
     unobserved: Array | None
@@ -55,24 +52,31 @@ class BandMap:
     """Shares of each NESTED pixel at Nside 256: without data, and without data or blanked. None is nowhere."""
 
 
-def read_band(sky_map: SkyMap, band: Band, reading: Reading) -> BandMap:
+def checked_unit(sky_map: SkyMap, band: Band, reading: Reading) -> float:
+    """The uK_CMB in its unit, if its header allows the job."""
     try:
-        factor = microkelvin_per_unit(sky_map.unit, reading.unit, *band.passband)
         _check_reach(sky_map, band, reading.lmax)
+        return microkelvin_per_unit(sky_map.unit, reading.unit, *band.passband)
     except InputError as error:
         raise InputError(f"{sky_map.name}: {error}") from error
+
+
+def read_band(sky_map: SkyMap, band: Band, reading: Reading) -> BandMap:
+    """`reading` has the maps' frame."""
+    factor = checked_unit(sky_map, band, reading)
     nside, qu = sky_map.nside, np.array([sky_map["Q"], sky_map["U"]])
     qu = (to_ring(qu) if sky_map.nested else qu).astype(np.result_type(qu.dtype, np.float32), copy=False)
     holes = np.asarray(without_data(qu).any(axis=0) | ~qu.any(axis=0))
     unobserved = missing = None
     if holes.any() or reading.blanks:
         unobserved = regrade(nested := _checked_holes(sky_map, holes), FINE_NSIDE)
+        _check_untapered(sky_map, qu, nested)
         for blank in reading.blanks:
-            nested |= regrade(resample(blank["BLANK"], blank, sky_map.frame or reading.frame), nside) > 0.3
+            nested |= regrade(resample(blank["BLANK"], blank, reading.frame), nside) > 0.3
         if nested.all():
             raise InputError(f"{sky_map.name}: has no data where the hits and the other bands do; check their frames")
         qu, missing = filled_polarization(qu, to_ring(nested)), regrade(nested, FINE_NSIDE)
-    return BandMap(sky_map.name, nside, sky_map.fwhm_arcmin, factor * _analyze(qu, nside, reading), unobserved, missing)
+    return BandMap(factor * _analyze(qu, nside, reading), unobserved, missing)
 
 
 def _analyze(qu: Array, nside: int, reading: Reading) -> Array:
@@ -92,6 +96,20 @@ def _check_reach(sky_map: SkyMap, band: Band, lmax: int) -> None:
         raise InputError(f"Nside {nside} cannot hold l = {lmax}; give a finer map, or --lmax {2 * nside}")
     if band.beam and band.beam[0][-1] < lmax and band.beam[1][-1] > 0.01:
         raise InputError(f"its band's beam table ends at l = {band.beam[0][-1]:g}; give one that reaches l = {lmax}")
+
+
+def _check_untapered(sky_map: SkyMap, qu: Array, nested_holes: Array) -> None:
+    """A taper would pass for sky, and turn E into B. It shows as a rim that is much fainter than the sky behind it."""
+
+    def near_gaps(nside: int) -> Array:
+        pixels = np.flatnonzero(to_ring(regrade(regrade(nested_holes, nside) > 0, sky_map.nside) & ~nested_holes))
+        return np.hypot(*qu[:, pixels[:: len(pixels) // 100_000 + 1]])
+
+    if len(rim := near_gaps(sky_map.nside // 2)) > 100 and np.median(rim) < 0.4 * np.median(near_gaps(8)):
+        raise InputError(
+            f"{sky_map.name}: fades to zero at the edge of its data, as if tapered or weighted; "
+            "give the map itself, and the taper as --mask"
+        )
 
 
 def _checked_holes(sky_map: SkyMap, holes: Array) -> Array:

@@ -4,70 +4,163 @@ import hashlib
 import json
 import logging
 import shutil
-from collections.abc import Sequence
-from dataclasses import asdict, is_dataclass
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, is_dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from polarsky import __version__
 from polarsky.errors import InputError
-from polarsky.files import SCRATCH_PREFIX, check_writable, write_bytes
+from polarsky.files import SCRATCH_PREFIX, check_writable, file_and_column, write_bytes
+from polarsky.workflows.runner import Workers, run_tasks
 
+Task = TypeVar("Task")
 _log = logging.getLogger(__name__)
-MANIFEST, _VERSION = "batch.json", 1
+RECORD, _VERSION = "batch.json", 1
 LARGEST_COUNT = 10_000
 
 
-def unfinished(folder: Path, names: Sequence[str], settings: dict[str, Any], overwrite: bool) -> list[int]:
-    """Which of these files or folders are still to be made. Each must be written whole or not at all.
-
-    Under `overwrite`, the results that the folder's record lists are removed first.
-    """
-    if len(names) > LARGEST_COUNT:
-        raise InputError(f"more than {LARGEST_COUNT} skies were asked for; give fewer, and more seeds")
-    path = folder / MANIFEST
-    settings = json.loads(json.dumps({"polarsky": __version__, **settings}, default=_recorded))
-    check_writable([path], overwrite=True)
-    old = _read(path) if path.exists() else {"settings": settings, "names": []}
-    own = [name for name in old["names"] if Path(name).name == name != ".." and (folder / name).exists()]
-    changed = [key for key in settings | old["settings"] if old["settings"].get(key) != settings.get(key)]
-    if changed and own and not overwrite:
-        was, now = (json.dumps(values.get(changed[0]))[:60] for values in (old["settings"], settings))
-        raise InputError(
-            f"{folder}: made with another {changed[0]} ({was}, not {now}); "
-            "repeat its settings, choose another output, or pass --overwrite"
-        )
-    for name in {*names} - {*own}:
-        if (folder / name).exists():
-            raise InputError(f"{folder / name}: already exists, and not from this command; choose another output")
-    for stale in (*folder.glob(f"{SCRATCH_PREFIX}*"), *(folder / name for name in own if overwrite)):
-        shutil.rmtree(stale) if stale.is_dir() and not stale.is_symlink() else stale.unlink()
-    record = {"format_version": _VERSION, "settings": settings, "names": sorted({*names, *(() if overwrite else own)})}
-    write_bytes(path, json.dumps(record, indent=1).encode(), overwrite=True)
-    missing = [index for index, name in enumerate(names) if not (folder / name).exists()]
-    if len(missing) < len(names):
-        _log.info("%s: %d of %d are there already", folder, len(names) - len(missing), len(names))
-    return missing
+def check_count(count: int) -> None:
+    if count > LARGEST_COUNT:
+        raise InputError(f"{count} skies were asked for; give {LARGEST_COUNT} or fewer, and more seeds")
 
 
-def _read(path: Path) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Batch:
+    folder: Path
+    job: str
+    settings: dict[str, Any]
+    """What all the results share. Paths count by their content."""
+    contents: tuple[str, ...] = ()
+    """Patterns of the files in a result that is a folder."""
+    inputs: Mapping[str, Sequence[Path]] = field(default_factory=dict)
+    """The files that only the result of each name is made from."""
+
+    def complete(
+        self, work: Callable[[Task, Path], None], tasks: Mapping[str, Task], overwrite: bool, workers: Workers
+    ) -> None:
+        """Make each result that is missing, by its name. `work` writes it whole or not at all.
+
+        A task that is refused stops the others only if it is the first.
+        """
+        check_writable([self.folder / RECORD], overwrite=True)
+        settings = _as_recorded({"polarsky": __version__, **self.settings})
+        sources = {name: _as_recorded(self.inputs.get(name, ())) for name in tasks}
+        old_settings, old = self._read_record()
+        self._check_names(tasks, old, overwrite)
+        for stale in self.folder.glob(f"{SCRATCH_PREFIX}*"):
+            shutil.rmtree(stale)
+        record = {"format_version": _VERSION, "job": self.job, "settings": settings}
+        if overwrite and old:
+            self._replace_first(work, *next(iter(tasks.items())), old, record | {"results": sources}, workers)
+        else:
+            self._check_same(old_settings if old else settings, settings, old, sources)
+            self._write_record(record | {"results": old | sources})
+        try:
+            self._run(work, tasks, workers)
+        finally:
+            if not self.finished():
+                (self.folder / RECORD).unlink()
+
+    def finished(self) -> list[Path]:
+        return [self.folder / name for name in self._read_record()[1]]
+
+    def _run(self, work: Callable[[Task, Path], None], tasks: Mapping[str, Task], workers: Workers) -> None:
+        missing = [(task, self.folder / name) for name, task in tasks.items() if not (self.folder / name).exists()]
+        if len(missing) < len(tasks):
+            _log.info("%s: %d of %d are there already", self.folder, len(tasks) - len(missing), len(tasks))
+        refusals = []
+        for index, refusal in enumerate(run_tasks(partial(_attempt, work), missing, self.job, workers)):
+            refusals += [refusal] if refusal else []
+            if refusal and len(missing) == len(tasks) and not index:
+                raise InputError(refusal)
+        if refusals:
+            raise InputError(f"{len(refusals)} of {len(tasks)} could not be made; the first is {refusals[0]}")
+
+    def _replace_first(
+        self,
+        work: Callable[[Task, Path], None],
+        name: str,
+        task: Task,
+        old: dict[str, Any],
+        record: dict[str, Any],
+        workers: Workers,
+    ) -> None:
+        """The old results go only once a new one has shown that the settings work."""
+        with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=self.folder) as scratch:
+            (refusal,) = run_tasks(partial(_attempt, work), [(task, Path(scratch, name))], self.job, workers)
+            if refusal:
+                raise InputError(refusal)
+            (replaced := Path(scratch, SCRATCH_PREFIX)).mkdir()
+            for result in old:
+                (self.folder / result).rename(replaced / result)
+            self._write_record(record)
+            Path(scratch, name).rename(self.folder / name)
+
+    def _check_names(self, names: Mapping[str, Any], old: dict[str, Any], overwrite: bool) -> None:
+        for name in names:
+            if name not in old and (self.folder / name).exists():
+                raise InputError(
+                    f"{self.folder / name}: already exists, and not from {self.job}; choose another output"
+                )
+        for result in (self.folder / name for name in old if overwrite):
+            own = {path for pattern in self.contents for path in result.glob(pattern)}
+            for other in sorted(path for path in result.rglob("*") if path not in own and not path.is_dir()):
+                raise InputError(f"{other}: would be lost with the result around it; move it, or choose another output")
+
+    def _check_same(self, was: dict[str, Any], now: dict[str, Any], old: dict[str, Any], new: dict[str, Any]) -> None:
+        fix = "choose another output, or pass --overwrite"
+        for key in now | was:
+            if was.get(key) != now.get(key):
+                before, after = (json.dumps(values.get(key))[:60] for values in (was, now))
+                raise InputError(f"{self.folder}: made with another {key} ({before}, not {after}); repeat it, {fix}")
+        for name in new:
+            if old.get(name, new[name]) != new[name]:
+                raise InputError(f"{self.folder / name}: made from other maps of that name; delete it, {fix}")
+
+    def _read_record(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The settings, and the inputs of each result that is there."""
+        if not (path := self.folder / RECORD).exists():
+            return {}, {}
+        try:
+            record = json.loads(path.read_bytes())
+            if record["format_version"] > _VERSION:
+                raise InputError(f"{path}: its format is newer than this polarsky reads; upgrade it")
+            if record["job"] != self.job:
+                raise InputError(f"{self.folder}: holds the results of {record['job']}; choose another output")
+            present = {entry.name for entry in self.folder.iterdir()}
+            return dict(record["settings"]), {name: made for name, made in record["results"].items() if name in present}
+        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{path}: not a record of polarsky's; choose another output") from error
+
+    def _write_record(self, record: dict[str, Any]) -> None:
+        write_bytes(self.folder / RECORD, json.dumps(record, indent=1).encode(), overwrite=True)
+
+
+def _attempt(work: Callable[[Task, Path], None], task: tuple[Task, Path]) -> str | None:
+    """Why it was refused, if it was."""
     try:
-        record = json.loads(path.read_bytes())
-        if record["format_version"] > _VERSION:
-            raise InputError(f"{path}: its format is newer than this polarsky reads; upgrade it")
-        return {"settings": dict(record["settings"]), "names": [str(name) for name in record["names"]]}
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
-        raise InputError(f"{path}: not a record of polarsky's; choose another output") from error
+        # A worker that was given up for dead may have finished.
+        if not task[1].exists():
+            work(*task)
+    except InputError as error:
+        return f"{task[1].name}: {error}"
+    return None
 
 
-def _recorded(value: Any) -> Any:
-    """Files count by their content, wherever they lie."""
+def _as_recorded(value: Any) -> Any:
+    return json.loads(json.dumps(value, default=_plain), parse_constant=str)
+
+
+def _plain(value: Any) -> Any:
     if is_dataclass(value) and not isinstance(value, type):
         return asdict(value)
-    if isinstance(value, Path):
-        file = value if value.exists() else value.with_name(value.name.rpartition(":")[0] or value.name)
-        with file.open("rb") as content:
-            return (
-                f"sha256:{hashlib.file_digest(content, 'sha256').hexdigest()[:16]}{value.name.removeprefix(file.name)}"
-            )
-    return value.tolist()
+    if not isinstance(value, Path):
+        return value.tolist()
+    file, column = file_and_column(value)
+    if not file.is_file():
+        raise InputError(f"{value}: no such file; check the path")
+    with file.open("rb") as content:
+        return f"sha256:{hashlib.file_digest(content, 'sha256').hexdigest()[:16]}{column and ':'}{column}"

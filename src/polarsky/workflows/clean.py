@@ -78,6 +78,10 @@ def clean(
         if mask is not None:
             _log.warning("purepath works on the full sky, so the mask is not used")
         mask = None
+    if device != "cpu":
+        from polarsky.learning.training import check_device
+
+        check_device(device)
     mask = None if mask is None else as_mask(mask)
     reading = Reading(lmax, frame, None if unit is None else str(unit), pixel_window, common_fwhm_arcmin)
     with serial_blas():
@@ -86,20 +90,21 @@ def clean(
             result = clean_with_purepath(data.bands, a_lens_prior, model, seed)
         else:
             result = _clean_data(data, method, lmin, resolution, a_lens_prior, model, seed, device)
-    bands = data.bands
+    # A result travels, so it holds no more of a path than tells the files apart.
+    bands, names = data.bands, [["/".join(Path(name).parts[-2:]) for name in each] for each in data.bands.names]
     provenance = {
         "polarsky": __version__,
         "method": method,
         "seed": seed,
-        "maps": bands.names[0] if maps is not None else ["the mean of the splits"] * len(data.alms),
-        "splits": bands.names[len(bands.names) - len(splits) :],
-        "hits": None if hits is None else str(hits) if isinstance(hits, str | Path) else "given in memory",
+        "maps": names[0] if maps is not None else ["the mean of the splits"] * len(data.alms),
+        "splits": names[len(names) - len(splits) :],
+        "hits": None if hits is None else Path(hits).name if isinstance(hits, str | Path) else "given in memory",
         "frame": bands.frame,
         "unit": reading.unit,
         "pixel_window": pixel_window,
         "common_fwhm_arcmin": bands.reading.common_fwhm_arcmin,
         "multipoles": [int(result.spectrum.edges[0]), int(result.spectrum.edges[-1] - 1)],
-        "mask": mask.name if mask else "none" if method == "purepath" else "automatic",
+        "mask": Path(mask.name).name if mask else "none" if method == "purepath" else "automatic",
         "instrument": bands.instrument.description,
         "a_lens_prior": asdict(a_lens_prior) if np.isfinite(a_lens_prior.deviation) else "flat",
         "weights": {key: value for key, value in model.about.items() if key != "validation"},

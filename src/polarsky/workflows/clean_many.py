@@ -5,33 +5,29 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from polarsky.choices import RESULT_FILES, SACC_FILE
 from polarsky.errors import InputError
+from polarsky.files import other_than
 from polarsky.sky.instrument_files import load_instrument
-from polarsky.workflows.batch import unfinished
+from polarsky.workflows.batch import Batch, check_count
 from polarsky.workflows.clean import clean
-from polarsky.workflows.result import CleanResult
-from polarsky.workflows.runner import Workers, run_tasks
+from polarsky.workflows.runner import Workers
 
-Writer = Callable[[CleanResult, Path], None]
+Writer = Callable[..., None]
 
 
-def clean_folders(
-    skies: Sequence[Path], output: Path, write: Writer, overwrite: bool, workers: Workers, **options: Any
-) -> list[Path]:
-    """Each sky's result goes into the folder of its name in `output`, unless it is there. `options` go to `clean`."""
-    names = [sky.resolve().name for sky in skies]
-    if len(set(names)) < len(names):
+def cleaning_batch(skies: Sequence[Path], output: Path, options: dict[str, Any], writing: dict[str, Any]) -> Batch:
+    """Each sky's result has the folder of its name. `options` go to `clean`, and `writing` to the writer."""
+    check_count(len(skies))
+    maps = {sky.resolve().name: other_than(_fits_files(sky), options["mask"], options["hits"]) for sky in skies}
+    if len(maps) < len(skies):
         raise InputError("two folders of maps have one name, and so would their results; rename one")
-    options["instrument"] = load_instrument(options["instrument"])
-    others = {options[key].resolve() for key in ("mask", "hits") if options.get(key)}
-    maps = [[path for path in _fits_files(sky) if path.resolve() not in others] for sky in skies]
-    missing = unfinished(output, names, options, overwrite)
-    for index in {*range(len(skies))} - {*missing}:
-        if max(path.stat().st_mtime for path in maps[index]) > (output / names[index]).stat().st_mtime:
-            raise InputError(f"{skies[index]}: changed since {output / names[index]} was made; delete that result")
-    tasks = [(maps[index], output / names[index]) for index in missing]
-    list(run_tasks(partial(_clean_sky, write, options), tasks, "cleaning", workers))
-    return [output / name for name in names]
+    settings = options | {"instrument": load_instrument(options["instrument"]), "writing": writing}
+    return Batch(output, "clean", settings, (*RESULT_FILES, SACC_FILE), maps)
+
+
+def clean_batch(batch: Batch, write: Writer, overwrite: bool, workers: Workers) -> None:
+    batch.complete(partial(_clean_sky, write, batch.settings), batch.inputs, overwrite, workers)
 
 
 def _fits_files(folder: Path) -> list[Path]:
@@ -41,7 +37,7 @@ def _fits_files(folder: Path) -> list[Path]:
     return files
 
 
-def _clean_sky(write: Writer, options: dict[str, Any], task: tuple[list[Path], Path]) -> None:
-    # A worker that was given up for dead may have finished.
-    if not task[1].exists():
-        write(clean(task[0], **options), task[1])
+def _clean_sky(write: Writer, settings: dict[str, Any], maps: Sequence[Path], output: Path) -> None:
+    options = settings.copy()
+    writing = options.pop("writing")
+    write(clean(maps, **options), output, **writing)

@@ -26,6 +26,7 @@ from polarsky.sphere.masks import (
     source_holes,
     taper,
 )
+from polarsky.workflows.band_headers import list_maps
 from polarsky.workflows.band_maps import BandHarmonics, band_harmonics
 from polarsky.workflows.band_reading import MapSource, Reading
 
@@ -57,24 +58,23 @@ def gather(
         raise InputError(
             f"{len(splits)} splits were given; give the maps, or from 2 to {LARGEST_SPLIT_COUNT} splits, or both"
         )
-    variances = dict(zip(instrument.bands, relative_variances(instrument.bands, hits), strict=True))
-    blanks = [too_shallow(variance) for variance in dict.fromkeys(variances.values()) if variance]
+    listing = list_maps([*([] if maps is None else [maps]), *splits], instrument, reading)
+    check_bands(instrument := listing.instrument)
+    variances, frame = relative_variances(instrument.bands, hits), listing.reading.frame or "galactic"
+    blanks, weights = (
+        [too_shallow(variance) for variance in dict.fromkeys(variances) if variance],
+        np.ones(MASK_GRID.size),
+    )
     if mask is not None:
-        mask, sources = _without_sources(mask)
-        blanks.append(sources)
-    reading = replace(reading, blanks=tuple(blank for blank in blanks if blank["BLANK"].any()))
-    bands = band_harmonics([*([] if maps is None else [maps]), *splits], instrument, reading)
-    check_bands(bands.instrument)
-    survey, noise = bands.survey, bands.noise
-    weights = survey.weights * (1 if mask is None else _galactic(mask, bands.frame))
-    if (fraction := sky_fraction(weights)) < SMALLEST_SKY_FRACTION or weights.max() < 0.05:
-        subject = f"{mask.name} and the maps share" if mask else "the maps cover"
-        raise InputError(
-            f"{subject} {fraction:.1%} of the sky once tapered; "
-            f"give {SMALLEST_SKY_FRACTION:.0%} or more, with 1 in a mask where the sky is to be used"
-        )
-    if uneven := any(used := [variances[band] for band in bands.instrument.bands]):
-        variance, factors = shared_variance(bands.instrument.bands, used, bands.frame, weights)
+        closed, sources = _without_sources(mask)
+        blanks, weights = [*blanks, sources], _galactic(closed, frame)
+        _check_sky(weights, f"{mask.name} keeps")
+    reading = replace(listing.reading, blanks=tuple(blank for blank in blanks if blank["BLANK"].any()))
+    bands = band_harmonics(replace(listing, reading=reading))
+    survey, noise, weights = bands.survey, bands.noise, weights * bands.survey.weights
+    _check_sky(weights, f"{mask.name} and the maps share" if mask else "the maps cover")
+    if uneven := any(variances):
+        variance, factors = shared_variance(instrument.bands, variances, frame, weights)
         survey, noise = replace(survey, variance=variance), noise * factors
     nulls = null_sets(bands.alms[-len(splits) :]) if splits else None
     if nulls is not None:
@@ -106,4 +106,17 @@ def _without_sources(mask: SkyMap) -> tuple[SkyMap, SkyMap]:
 
 
 def _galactic(mask: SkyMap, maps_frame: str) -> Array:
-    return resample_mask(replace(mask, frame=mask.frame or maps_frame), "galactic")
+    weights = resample_mask(replace(mask, frame=mask.frame or maps_frame), "galactic")
+    if mask.frame is None and maps_frame != "galactic":
+        equator = np.abs(MASK_GRID.directions[:, 2]) < 0.1
+        if resample_mask(mask, "galactic")[equator].mean() < weights[equator].mean() / 4 > 0.1:
+            raise InputError(f"{mask.name}: has no COORDSYS and looks Galactic, unlike the maps; set its COORDSYS")
+    return weights
+
+
+def _check_sky(weights: Array, subject: str) -> None:
+    if (fraction := sky_fraction(weights) if weights.max() > 0.05 else 0) < SMALLEST_SKY_FRACTION:
+        raise InputError(
+            f"{subject} {fraction:.1%} of the sky once tapered; "
+            f"give {SMALLEST_SKY_FRACTION:.0%} or more, with 1 in a mask where the sky is to be used"
+        )

@@ -8,13 +8,13 @@ from polarsky import __version__
 from polarsky.errors import InputError
 from polarsky.files import check_space, staged
 from polarsky.sphere.fits import write_map
-from polarsky.workflows.batch import unfinished
+from polarsky.workflows.batch import Batch, check_count
 from polarsky.workflows.grow_dust import grow_dust, grow_dust_patch, output_nside
-from polarsky.workflows.runner import Workers, run_tasks
+from polarsky.workflows.runner import Workers
 
 
 def write_dust(
-    path: Path, seed: int, overwrite: bool, patch: tuple[float, float, float] | None = None, **options: Any
+    seed: int, path: Path, overwrite: bool, patch: tuple[float, float, float] | None = None, **options: Any
 ) -> None:
     """`options` go to `grow_dust`, or with a longitude, a latitude and a side in `patch`, to `grow_dust_patch`."""
     cards = {"SEED": (seed, ""), "METHOD": (options["method"], ""), "POLARSKY": (__version__, "")}
@@ -36,16 +36,12 @@ def write_dust(
 
 def write_many_dusts(folder: Path, seeds: range, overwrite: bool, workers: Workers, **options: Any) -> None:
     """Write those that are missing of dust_0000.fits and so on, which are numbered by their seeds."""
-    names = [f"dust_{seed:04d}.fits" for seed in seeds[: 10**5]]
-    tasks = [(folder / names[index], seeds[index]) for index in unfinished(folder, names, options, overwrite)]
+    check_count(len(seeds))
+    tasks = {f"dust_{seed:04d}.fits": seed for seed in seeds}
     if not options.get("patch"):
-        check_space(folder, len(tasks) * _file_size(options))
-    list(run_tasks(partial(_write_one, options), tasks, "growing", workers))
+        check_space(folder, sum(not (folder / name).exists() for name in tasks) * _file_size(options))
+    Batch(folder, "dust", options).complete(partial(write_dust, overwrite=True, **options), tasks, overwrite, workers)
 
 
 def _file_size(options: dict[str, Any]) -> int:
     return 3 * 4 * 12 * output_nside(options["fwhm_arcmin"], options["nside"]) ** 2
-
-
-def _write_one(options: dict[str, Any], task: tuple[Path, int]) -> None:
-    write_dust(*task, overwrite=True, **options)

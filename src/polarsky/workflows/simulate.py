@@ -24,11 +24,12 @@ from polarsky.sphere.fits import write_map
 from polarsky.sphere.harmonics import Array, healpix_grid, lmax_of, random_alm, synthesize_bqu
 from polarsky.sphere.maps import SkyMap
 from polarsky.threads import serial_blas
-from polarsky.workflows.batch import unfinished
-from polarsky.workflows.runner import Workers, run_tasks
+from polarsky.workflows.batch import Batch, check_count
+from polarsky.workflows.runner import Workers
 
 SKY_LMAX, DEFAULT_NSIDE = {64: 191, 128: 191, 256: 575, 512: 767}, 128
 TRUTH_FILE, HITS_FILE = Path("truth", "cmb.fits"), Path("truth", "hits.fits")
+_OTHER_FILES = "band_*GHz*.fits", "split_*/band_*GHz*.fits", str(HITS_FILE)
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Simulation:
         sets = {Path(): self.maps} | {Path(f"split_{number}"): maps for number, maps in enumerate(self.splits, 1)}
         files = {place / f"{band.name}.fits": band for place, maps in sets.items() for band in maps}
         files |= {HITS_FILE: self.hits} if self.hits else {}
-        for pattern in ("band_*GHz*.fits", "split_*/band_*GHz*.fits", str(HITS_FILE)):
+        for pattern in _OTHER_FILES:
             for other in sorted(path for path in Path(folder).glob(pattern) if path.relative_to(folder) not in files):
                 raise InputError(
                     f"{other}: belongs to another sky, and would be mixed with this one; choose another output"
@@ -180,17 +181,19 @@ def simulate_files(
     """
     instrument = load_instrument(instrument)
     cmb_power(r, a_lens, 2)
+    check_count(count)
     if count == 1:
         check_writable([folder / TRUTH_FILE, *(folder / f"{band.label}.fits" for band in instrument.bands)], overwrite)
     make = simulator(instrument, **options)
-    tasks = [(0, folder)]
-    if count > 1:
-        names = [f"sky_{index:04d}" for index in range(min(count, 10**5))]
+    write, sets = partial(_write_sky, make, r, a_lens, seed, overwrite), 1 + make.splits * (make.splits > 1)
+    tasks = {f"sky_{index:04d}": index for index in range(count)}
+    missing = sum(not (folder / name).exists() for name in tasks)
+    check_space(folder, missing * 48 * make.nside**2 * (3 + 2 * sets * len(instrument.bands)))
+    if count == 1:
+        write(0, folder)
+    else:
         settings = {"instrument": instrument, "r": r, "a_lens": a_lens, "seed": seed, **options}
-        tasks = [(index, folder / names[index]) for index in unfinished(folder, names, settings, overwrite)]
-    sets = 1 + make.splits * (make.splits > 1)
-    check_space(folder, len(tasks) * 48 * make.nside**2 * (3 + 2 * sets * len(instrument.bands)))
-    list(run_tasks(partial(_write_sky, make, r, a_lens, seed, overwrite or count > 1), tasks, "simulating", workers))
+        Batch(folder, "simulate", settings, (*_OTHER_FILES, str(TRUTH_FILE))).complete(write, tasks, overwrite, workers)
 
 
 def _pysm(presets: tuple[str, ...], instrument: Instrument, lmax: int, dust_eb: Array | None) -> Array:
@@ -203,5 +206,5 @@ def _pysm(presets: tuple[str, ...], instrument: Instrument, lmax: int, dust_eb: 
     return dust + pysm_galaxy(others, ghz, lmax) if others else dust
 
 
-def _write_sky(make: Simulator, r: float, a_lens: float, seed: int, overwrite: bool, task: tuple[int, Path]) -> None:
-    make(r, a_lens, seed, task[0]).write(task[1], overwrite)
+def _write_sky(make: Simulator, r: float, a_lens: float, seed: int, overwrite: bool, index: int, folder: Path) -> None:
+    make(r, a_lens, seed, index).write(folder, overwrite)

@@ -19,11 +19,11 @@ from polarsky.sky.instrument import Instrument
 from polarsky.sky.instrument_files import load_instrument
 from polarsky.sphere.harmonics import Array, analyze, resize, scale, spectrum, synthesize
 from polarsky.sphere.masks import refined
-from polarsky.workflows.batch import LARGEST_COUNT, unfinished
+from polarsky.workflows.batch import LARGEST_COUNT, Batch
 from polarsky.workflows.clean import DEFAULT_LMAX, clean, output_resolution
 from polarsky.workflows.data_set import as_mask
 from polarsky.workflows.result import CleanResult
-from polarsky.workflows.runner import Workers, run_tasks
+from polarsky.workflows.runner import Workers
 from polarsky.workflows.simulate import Simulation, Simulator, simulator
 
 BINS = ((2, 4), (2, 12), (13, 29), (30, 64), (65, 100), (101, 200), (201, 300), (301, 500))
@@ -121,9 +121,9 @@ def validate_cleaner(
     skies = [(models, r, number * LARGEST_COUNT + index) for index in range(count) for models, (number, r) in kinds]
     names = [f"{place % len(kinds)}-{place // len(kinds)}.safetensors" for place in range(len(skies))]
     settings = {"instrument": instrument, "kinds": kinds, "methods": methods, "seed": seed, **options, **experiment}
-    tasks = [(*skies[place], work / names[place]) for place in unfinished(work, names, settings, restart)]
     options["mask"] = mask and as_mask(mask)
-    list(run_tasks(partial(_measure_sky, simulators, tuple(methods), seed, options), tasks, "validating", workers))
+    measure = partial(_measure_sky, simulators, tuple(methods), seed, options)
+    Batch(work, "validate", settings).complete(measure, dict(zip(names, skies, strict=True)), restart, workers)
 
     rows, arrays = [read_archive(work / name, _KIND, _VERSION)[0] for name in names], fields(Ensemble)[3:]
     return [
@@ -143,9 +143,10 @@ def _measure_sky(
     methods: tuple[str, ...],
     seed: int,
     options: dict[str, Any],
-    task: tuple[str, float, int, Path],
+    task: tuple[str, float, int],
+    path: Path,
 ) -> None:
-    models, r, index, path = task
+    models, r, index = task
     make = simulators[models]
     arrays: dict[str, Array] = {}
     sky, twin = make(r, 1, seed, index), make(r, _TWIN_A_LENS, seed, index) if index % LARGEST_COUNT < _TWINS else None
