@@ -76,7 +76,7 @@ def draw_spectrum(result: CleanResult) -> Figure:
     top.set(xscale="log", yscale="log", ylabel=r"$C_\ell^{BB}$ [$\mu$K$^2$]", xlim=(edges[0], edges[-1]))
     if subtracted:
         top.set_ylim(bottom=np.min([*spectrum.residual, *spectrum.noise]) / 2)
-    top.legend(ncols=2, frameon=False, fontsize=9, loc="upper right")
+    top.legend(ncols=2, frameon=False, fontsize=9)
 
     bottom.axhspan(-1, 1, color=GREY, alpha=0.15, linewidth=0)
     bottom.plot(centres, (spectrum.cmb - fitted) / errors, "o", color="k", markersize=4)
