@@ -1,6 +1,6 @@
 """A trained cleaner: the network, and the error model and calibration of each method."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,8 @@ from polarsky.sphere.harmonics import Array
 
 SHIPPED = Path(__file__).parents[1] / "data" / "cleaner.safetensors"
 _KIND, _VERSION = "cleaner weights", 1
+# Real fields are chosen for being clean, as the random patches behind the calibration are not.
+_PATCH_WIDENING = 1.6
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,10 @@ class CleanerModel:
     calibrations: dict[str, Calibration] = field(default_factory=dict)
     about: dict[str, Any] = field(default_factory=dict)
     """How it was made."""
+
+    def calibration(self, method: str, regime: str) -> Calibration:
+        fitted = self.calibrations[f"{method}/{regime}"]
+        return replace(fitted, covariance=fitted.covariance * _PATCH_WIDENING**2) if regime == "patch" else fitted
 
 
 def save_model(model: CleanerModel, path: Path, overwrite: bool = False) -> None:

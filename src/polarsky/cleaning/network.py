@@ -6,7 +6,7 @@ from torch.nn.functional import silu
 
 from polarsky.cleaning.blend import FIELD_REGRESSORS, TRAINED_SCALES
 from polarsky.cleaning.features import FEATURES, PAIRS
-from polarsky.learning.flipout import FlipoutConv
+from polarsky.learning.flipout import FlipoutConv, repeatable
 from polarsky.learning.training import Batch, check_device, import_weights
 from polarsky.learning.unet import UNet, compressed
 from polarsky.sphere.harmonics import Array
@@ -57,7 +57,7 @@ def sample_network(
     weights: dict[str, Array], features: Array, count: int, seed: int, device: str = "cpu"
 ) -> tuple[Array, Array]:
     """For `count` draws of the weights: changes of gain, and factors on the error power."""
-    with torch.random.fork_rng(devices=[]):
+    with repeatable():
         network = GainNetwork()
         import_weights(network, weights)
         network.to(check_device(device))

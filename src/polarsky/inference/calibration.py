@@ -28,13 +28,16 @@ class Calibration:
     """The share of the noise that is as doubtful as the residual, since the gains that shape it are fitted."""
 
     def for_bands(self, edges: Array) -> "Calibration":
-        """Bands beyond the calibrated ones take after the last, but their fits have more modes and so lose less."""
+        """Bands beyond the calibrated ones take after the last, but their fits have more modes and so lose less.
+
+        Their residual rests on a power law that is carried ever further, so its doubt grows.
+        """
         centres = (edges[1:] + edges[:-1]) / 2
         rows, beyond = np.searchsorted(EDGES[1:-1], centres), np.maximum(centres / EDGES[-2:].mean(), 1)
         return Calibration(
             self.loss[rows] / beyond**2,
             self.log_bias[:, rows],
-            self.covariance[np.ix_(rows, rows)],
+            self.covariance[np.ix_(rows, rows)] + self.covariance[-1, -1] * np.outer(beyond**2 - 1, beyond**2 - 1),
             self.residual_limit[rows],
             self.doubtful_share,
         )

@@ -111,11 +111,11 @@ def check_polarization_angle(estimate: Estimate, window: Window, stated: Bandpow
     return Check("polarization_angle", abs(degrees) < max(4 * deviation, _HARMLESS_DEGREES), degrees, finding, advice)
 
 
-def check_e_modes(estimate: Estimate, window: Window, stated: Bandpowers) -> Check:
+def check_e_modes(estimate: Estimate, window: Window, stated: Bandpowers, r: float) -> Check:
     """The E-modes are known and loud, so they test the unit and the sign of U."""
     bands = window.edges[:-1] >= EDGES[BUMP_BANDS + 3]
     errors = (stated.noise + stated.residual)[bands]
-    signal = (window.responses @ cmb_power(0, 1, lmax_of(estimate.e))[0])[bands]
+    signal = (window.responses @ cmb_power(r, 1, lmax_of(estimate.e))[0])[bands]
     weights = stated.modes[bands] * (signal / (signal + errors)) ** 2
     # The gaps take B-modes, not E-modes.
     power = (window.power(window.weigh(estimate.e)) * window.kept)[bands]

@@ -51,7 +51,7 @@ def measure(
         checks.check_spectrum_fit(spectrum, posterior, prior),
         checks.check_zones_agree(estimate, window, calibration, posterior),
         checks.check_polarization_angle(estimate, window, stated),
-        checks.check_e_modes(estimate, window, stated),
+        checks.check_e_modes(estimate, window, stated, posterior.peak[0]),
         checks.check_familiar(stated, calibration),
     ]
     return Measurement(spectrum, likelihood, posterior, made)

@@ -1,6 +1,8 @@
 """Flipout (Wen et al. 2018): a Gaussian posterior over weights, sampled anew for each example at little cost."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -60,6 +62,18 @@ class LearnedPriorConv(FlipoutConv):
 
     def _prior(self) -> tuple[Tensor, Tensor]:
         return self.prior_mean, self.prior_log_deviation.exp()
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """For drawing weights: the caller's random state is kept, and one thread keeps the rounding the same anywhere."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def divergence(network: nn.Module) -> Tensor:

@@ -95,6 +95,7 @@ def clean(
     provenance = {
         "polarsky": __version__,
         "method": method,
+        "spectral_fields": bool(result.frozen and result.frozen.fit),
         "seed": seed,
         "maps": names[0] if maps is not None else ["the mean of the splits"] * len(data.alms),
         "splits": names[len(names) - len(splits) :],
@@ -139,6 +140,9 @@ def _clean_data(
     channels = recombination(data.alms)
     mask = automatic_mask(channels) if data.mask is None else data.mask
     kind, field_prior, fit = regime(channels, mask), None, None
+    if kind == "patch":
+        # It shows too little of the spectral fields, and the gains on their prediction would fit its noise.
+        method = "nilc"
     if method != "nilc":
         field_prior = choose_prior(fields := FieldModel(channels), rng)
         fit = fit_spectral_fields(fields, field_prior)
@@ -146,7 +150,7 @@ def _clean_data(
     frozen = FrozenCleaning(recombination, channels, field_prior, fit, cleaning.gains)
     nulls = None if data.nulls is None else np.array([frozen.noise(null) for null in data.nulls])
     edges = band_edges(lmin or (PATCH_LMIN if kind == "patch" else 2), resolution.lmax)
-    found = measure(cleaning.estimate, mask, edges, model.calibrations[f"{method}/{kind}"], prior, nulls)
+    found = measure(cleaning.estimate, mask, edges, model.calibration(method, kind), prior, nulls)
     checks = [check_noise_level(channels, mask), *found.checks]
     return CleanResult(
         cleaning,

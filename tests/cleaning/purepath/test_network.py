@@ -6,7 +6,7 @@ from polarsky import InputError
 from polarsky.cleaning.purepath.model import load_purepath
 from polarsky.cleaning.purepath.network import PurePath, Widths, weighted_error
 from polarsky.cleaning.purepath.prediction import predict
-from polarsky.cleaning.purepath.regions import GRID, LMAX, to_sphere
+from polarsky.cleaning.purepath.regions import GRID, LMAX, RESOLUTION, to_sphere
 from polarsky.cleaning.purepath.whitening import fit_whitening
 from polarsky.learning.flipout import LearnedPriorConv
 from polarsky.sphere.harmonics import random_alm
@@ -50,7 +50,7 @@ def test_the_whitening_leaves_the_cmb_in_one_map(rng):
 def test_the_predictive_variance_is_that_of_the_draws(rng):
     found = predict(load_purepath(None), random_alm(np.full((8, LMAX + 1), 1e-6), rng), rng)
     drawn = to_sphere(found.means + found.deviations * rng.standard_normal((20, *found.means.shape)))
-    stated = found.aleatoric_variance(GRID.directions) + to_sphere(found.means).var(axis=0)
+    stated = found.aleatoric_variance(GRID.directions, RESOLUTION) + to_sphere(found.means).var(axis=0)
     assert np.mean(drawn.var(axis=(0, 1), ddof=1) / stated) == pytest.approx(1, abs=0.01)
     assert found.means.std(axis=0).min() > 0
 

@@ -9,6 +9,7 @@ import torch
 from polarsky.cleaning.purepath.model import PurePathModel
 from polarsky.cleaning.purepath.network import PurePath, Widths
 from polarsky.cleaning.purepath.regions import LMAX, from_regions, to_regions, to_sphere
+from polarsky.learning.flipout import repeatable
 from polarsky.learning.training import import_weights
 from polarsky.sphere.harmonics import Array, spectrum
 from polarsky.sphere.maps import Resolution, SkyMap
@@ -61,7 +62,7 @@ def predict(model: PurePathModel, bands: Array, rng: np.random.Generator) -> Pre
         model.about["widths"],
         model.normalisation.tolist(),
     )
-    with torch.random.fork_rng(devices=[]):
+    with repeatable():
         network = PurePath(Widths(widths["encoder"], tuple(widths["decoder"])))
         import_weights(network, model.network)
         torch.manual_seed(rng.integers(2**63))
