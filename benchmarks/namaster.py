@@ -38,10 +38,11 @@ def main():
             field, field, pymaster.NmtBin.from_edges(edges[:-1], edges[1:])
         )
         theirs = workspace.decouple_cell(pymaster.compute_coupled_cell(field, field))[3, 2:-3]
-        ratios.append([ours.cmb / theirs, (ours.cmb - theirs) / ours.cmb * np.sqrt(ours.modes / 2)])
-    print("| l | polarsky over NaMaster | Scatter, over cosmic variance |\n|---|---|---|")
-    for low, high, ratio, misses in zip(ours.edges[:-1], ours.edges[1:], *np.transpose(ratios, (1, 2, 0)), strict=True):
-        print(f"| {low}-{high - 1} | {ratio.mean():.3f} ± {ratio.std(ddof=1) / SKIES**0.5:.3f} | {misses.std():.2f} |")
+        ratios.append([(ours.measured - ours.noise) / theirs, ours.cmb / theirs])
+    print("| l | The map's power less noise, over NaMaster's | Less the stated residual too |\n|---|---|---|")
+    for low, high, *columns in zip(ours.edges[:-1], ours.edges[1:], *np.transpose(ratios, (1, 2, 0)), strict=True):
+        cells = (f"{ratio.mean():.3f} ± {ratio.std(ddof=1) / SKIES**0.5:.3f}" for ratio in columns)
+        print(f"| {low}-{high - 1} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

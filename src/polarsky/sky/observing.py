@@ -52,12 +52,12 @@ def observe(
         )
         deviation = np.sqrt(splits * (1 if variance is None else _pixels(variance, nside)))
         for split in maps:
-            noise = _noise(band, nside, lmax, rng) * deviation
+            noise = _noise(band, nside, lmax, rng, deviation)
             if common is not None:
                 smoothed = scale(analyze(np.nan_to_num(noise), grid, lmax, spin=2), common / beam)
                 noise = synthesize(smoothed, grid, spin=2) + 0 * deviation
             fwhm = common_fwhm_arcmin or (None if band.beam else band.fwhm_arcmin)
-            fields = dict(zip("QU", signal + noise, strict=True))
+            fields = dict(zip("QU", np.add(signal, noise, out=noise), strict=True))
             split.append(SkyMap(fields, "uK_CMB", "galactic", False, fwhm, band.frequency_ghz, band.label))
     return maps
 
@@ -69,12 +69,13 @@ def observe_harmonics(sky: Array, instrument: Instrument, rng: np.random.Generat
     return sky + random_alm(np.stack([power, power], axis=1), rng)
 
 
-def _noise(band: Band, nside: int, lmax: int, rng: np.random.Generator) -> Array:
+def _noise(band: Band, nside: int, lmax: int, rng: np.random.Generator, deviation: Array) -> Array:
     grid, white = healpix_grid(nside), np.radians(band.depth_uk_arcmin / 60) ** 2
-    noise = np.sqrt(white / grid.ring_area[0]) * rng.standard_normal((2, grid.size))
+    noise = rng.standard_normal((2, grid.size))
+    noise *= np.sqrt(white / grid.ring_area[0]) * deviation
     if band.knee_ell:
         excess = (band.noise_power(lmax) - white) * (np.arange(lmax + 1) > 1)
-        noise += synthesize(random_alm(np.array([excess, excess]), rng).astype(np.complex64), grid, spin=2)
+        noise += deviation * synthesize(random_alm(np.array([excess, excess]), rng).astype(np.complex64), grid, spin=2)
     return noise
 
 
