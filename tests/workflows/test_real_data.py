@@ -113,6 +113,12 @@ def test_few_bands_give_wider_errors_that_still_cover(bands, results):
     assert pulls(result, sky) == pytest.approx(1, abs=0.3)
 
 
+def test_bands_that_cannot_trace_dust_are_not_trusted():
+    bands = "planck:30,44,70,100"
+    checks = clean(simulate(bands, seed=1).maps, bands, method="nilc").checks
+    assert "dust_traced" in [check.name for check in checks if not check.passed]
+
+
 def test_bandpasses_tabulated_beams_two_arrays_and_a_depth_map(tmp_path):
     depth = 5 * np.exp(0.5 * healpix_grid(32).directions[:, 0])
     hp.write_map(tmp_path / "depth.fits", depth, coord="G")

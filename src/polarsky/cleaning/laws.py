@@ -4,6 +4,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from polarsky.errors import InputError
+from polarsky.inference.checks import Check
 from polarsky.sky.emission import modified_blackbody, power_law, rayleigh_jeans_to_cmb
 from polarsky.sky.instrument import Instrument
 from polarsky.sphere.harmonics import Array, Grid, fade, gauss_grid, resize, scale, synthesize
@@ -16,6 +17,7 @@ _DUST_KELVIN, _SYNCHROTRON_BETA = 20.0, -3.0
 _TYPICAL_DUST_BETA, _DUST_BETA_SPREAD = 1.55, 0.05
 # Bands that are closer than this ratio see the same laws.
 _DISTINCT = 1.03
+_DUST_GHZ = 190
 
 
 def distinct_frequencies(instrument: Instrument) -> int:
@@ -31,6 +33,13 @@ def check_bands(instrument: Instrument) -> None:
     if distinct_frequencies(instrument) < 3:
         ghz = ", ".join(f"{value:g}" for value in instrument.frequencies_ghz)
         raise InputError(f"instrument {instrument.name} has bands at {ghz} GHz; cleaning needs 3 frequencies or more")
+
+
+def check_dust_traced(instrument: Instrument) -> Check:
+    """Without a band where dust outshines the CMB, its residual is a guess, and intervals were found not to cover."""
+    highest = float(instrument.frequencies_ghz[-1])
+    finding = f"the highest band, which traces dust, is at {highest:g} GHz"
+    return Check("dust_traced", highest >= _DUST_GHZ, highest, finding, f"add a band at {_DUST_GHZ} GHz or above")
 
 
 def fit_laws(alms: Array, instrument: Instrument, noise: Array, survey: Survey) -> Array:

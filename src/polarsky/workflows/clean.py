@@ -13,7 +13,7 @@ from polarsky.cleaning.channels import Recombination
 from polarsky.cleaning.cleaners import automatic_mask, finish, regime, solve_ilc
 from polarsky.cleaning.field_solver import FieldModel
 from polarsky.cleaning.frozen import FrozenCleaning
-from polarsky.cleaning.laws import check_bands
+from polarsky.cleaning.laws import check_bands, check_dust_traced
 from polarsky.cleaning.model import CleanerModel, load_model
 from polarsky.cleaning.noise_level import check_noise_level
 from polarsky.cleaning.purepath.model import PurePathModel, load_purepath
@@ -151,7 +151,7 @@ def _clean_data(
     nulls = None if data.nulls is None else np.array([frozen.noise(null) for null in data.nulls])
     edges = band_edges(lmin or (PATCH_LMIN if kind == "patch" else 2), resolution.lmax)
     found = measure(cleaning.estimate, mask, edges, model.calibration(method, kind), prior, nulls)
-    checks = [check_noise_level(channels, mask), *found.checks]
+    checks = [check_noise_level(channels, mask), *found.checks, check_dust_traced(bands.instrument)]
     return CleanResult(
         cleaning,
         resolution,
