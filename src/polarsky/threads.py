@@ -33,9 +33,13 @@ def serial_blas() -> Iterator[None]:
         yield
 
 
+def thread_count() -> int:
+    return ducc0.misc.thread_pool_size()
+
+
 def in_parallel(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> list[Outcome]:
     """For work that spends its time in NumPy or ducc0, which let other threads run."""
-    with ThreadPoolExecutor(ducc0.misc.thread_pool_size()) as pool:
+    with ThreadPoolExecutor(thread_count()) as pool:
         return list(pool.map(work, tasks))
 
 

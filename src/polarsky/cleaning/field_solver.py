@@ -16,6 +16,7 @@ from polarsky.sphere.harmonics import (
     degrees,
     fade,
     gauss_grid,
+    gauss_grid_for,
     lmax_of,
     mix,
     multiplicity,
@@ -93,7 +94,7 @@ class FieldModel:
         self.data = np.concatenate([channels.free[2:5], channels.carrier[None]])
         self.coarse = Products(scale(resize(channels.templates, FIELD_LMAX), DATA_WINDOW), GRID)
         templates = scale(channels.templates, fade(0.84 * channels.lmax, channels.lmax + 1, channels.lmax))
-        self.fine = Products(templates, gauss_grid(8 * (channels.lmax // 8 + 1)))
+        self.fine = Products(templates, gauss_grid_for(channels.lmax))
         # The model is only first order, so it errs most where the Galaxy is bright. Ignoring those
         # parts would be worse: B is not local, and their errors would reach the whole sky.
         self.trust = (1 + foreground_risk(channels, GRID) / 20_000) ** -0.25

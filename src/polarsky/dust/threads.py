@@ -4,14 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-import ducc0
 import torch
 
+from polarsky.threads import thread_count
+
 Outcome = TypeVar("Outcome")
-
-
-def thread_count() -> int:
-    return ducc0.misc.thread_pool_size()
 
 
 def on_threads(work: Callable[..., Outcome], *arguments: Iterable[Any]) -> Iterator[Outcome]:

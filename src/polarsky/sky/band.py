@@ -11,7 +11,7 @@ import numpy as np
 
 from polarsky.errors import InputError
 from polarsky.sky.emission import rayleigh_jeans_to_cmb
-from polarsky.sky.tables import Table, as_table
+from polarsky.sky.tables import as_table
 from polarsky.sphere.harmonics import Array, gaussian_beam
 
 # Wide enough for any CMB experiment, narrow enough to catch a value in the wrong unit.
@@ -127,7 +127,7 @@ class Band:
         """Tuples keep a band hashable."""
         if (source := getattr(self, key)) is not None:
             try:
-                table: Table = tuple(map(tuple, check(as_table(source)).tolist()))
+                table = tuple(map(tuple, check(as_table(source)).tolist()))
             except InputError as error:
                 raise InputError(f"{key}: {error}") from error
             object.__setattr__(self, key, table)

@@ -9,9 +9,6 @@ from numpy.typing import ArrayLike
 from polarsky.errors import InputError
 from polarsky.sphere.harmonics import Array
 
-Table = tuple[tuple[float, ...], ...]
-"""Columns."""
-
 _LARGEST_BYTES = 20e6
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eEdD][-+]?\d+)?")
 # A spreadsheet's errors are cells, not comments.
@@ -76,10 +73,10 @@ def _cells(line: str) -> list[str]:
 
 def _fits_beam(path: Path) -> Array:
     """As healpy and Planck write them."""
-    from astropy.table import Table as FitsTable
+    from astropy.table import Table
 
     try:
-        columns = {name.upper(): column for name, column in FitsTable.read(path, format="fits", hdu=1).columns.items()}
+        columns = {name.upper(): column for name, column in Table.read(path, format="fits", hdu=1).columns.items()}
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: not a FITS table; give a table of text") from error
     if not (known := [name for name in _FITS_BEAMS if name in columns]):

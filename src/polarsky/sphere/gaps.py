@@ -13,7 +13,7 @@ from polarsky.sphere.harmonics import (
     Grid,
     analyze,
     fade,
-    gauss_grid,
+    gauss_grid_for,
     healpix_grid,
     lmax_of,
     random_alm,
@@ -74,7 +74,7 @@ class Purifier:
 
     @cached_property
     def grid(self) -> Grid:
-        return gauss_grid(8 * (self.lmax // 8 + 1))
+        return gauss_grid_for(self.lmax)
 
     @cached_property
     def gap(self) -> Array:

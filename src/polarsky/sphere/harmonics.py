@@ -99,6 +99,11 @@ def gauss_grid(count: int) -> Grid:
     return Grid(rings, ducc0.misc.GL_weights(count, width), (count, width))
 
 
+def gauss_grid_for(lmax: int) -> Grid:
+    """One that is exact to `lmax`, with a multiple of 8 rings so that its Fourier transforms are quick."""
+    return gauss_grid(8 * (lmax // 8 + 1))
+
+
 def alm_size(lmax: int) -> int:
     return (lmax + 1) * (lmax + 2) // 2
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from polarsky.sphere.cells import CELLS
-from polarsky.sphere.harmonics import Array, Grid, analyze, gauss_grid, resize, scale, synthesize
+from polarsky.sphere.harmonics import Array, Grid, analyze, gauss_grid_for, resize, scale, synthesize
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,7 @@ class Needlet:
 
     @cached_property
     def grid(self) -> Grid:
-        return gauss_grid(max(CELLS.shape[0], 8 * (self.lmax // 8 + 1)))
+        return gauss_grid_for(max(CELLS.shape[0] - 1, self.lmax))
 
     @cached_property
     def modes(self) -> Array:

@@ -16,11 +16,11 @@ from polarsky.dust.model import load_dust_model
 from polarsky.dust.octaves import trusted_top
 from polarsky.dust.patch import FlatPatch, PatchGrower, largest_canvas
 from polarsky.dust.spectra import DustSpectra
-from polarsky.dust.threads import thread_count
 from polarsky.errors import InputError
 from polarsky.learning.training import check_device
 from polarsky.sphere.fits import LARGEST_NSIDE
 from polarsky.sphere.maps import SkyMap
+from polarsky.threads import thread_count
 from polarsky.workflows.dust_sources import coarse_source
 
 FINEST_FWHM, LARGEST_PATCH_DEGREES = 3.0, 30.0
