@@ -65,12 +65,11 @@ def grow_small_scales(
         log_intensity = canvas.draw(known)
         octave = canvas.grow(growth.generator, log_intensity, rng)
         if control:
-            noises = control.add_noise(canvas, log_intensity, octave, rng)
-            polarizer.add(canvas, polarizer.correlated(noises[0], noises[1]), noises[2])
-        else:
-            polarizer.add_features(canvas, _features(canvas, start, log_intensity, octave), log_intensity, rng)
+            polarizer.add_noise(canvas, *control.add_noise(canvas, log_intensity, octave, rng))
         log_intensity += octave
         del octave
+        if not control:
+            polarizer.add_features(canvas, np.expm1(log_intensity - canvas.draw(start)), log_intensity, rng)
         log_intensity += canvas.draw(_ripple_correction(canvas, log_intensity))
         if control:
             control.take_spectrum_of(canvas, log_intensity)
@@ -78,10 +77,6 @@ def grow_small_scales(
             known = canvas.analyze(log_intensity, int(canvas.top))
     shown = canvas.draw(control.modes) if control else log_intensity
     return SmallScales(shown, log_intensity, *polarizer.finish(canvas))
-
-
-def _features(canvas: Canvas, start: Array, log_intensity: Array, octave: Array) -> Array:
-    return np.exp(log_intensity - canvas.draw(start)) * np.expm1(octave)
 
 
 def _ripple_correction(canvas: Canvas, log_intensity: Array) -> Array:
