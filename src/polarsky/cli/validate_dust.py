@@ -1,10 +1,11 @@
 """polarsky validate dust"""
 
+import shutil
 from argparse import Namespace
 from pathlib import Path
 
 from polarsky.choices import VALIDATION_FILES
-from polarsky.cli.options import AddParser, add_dust_source, add_output, add_reference, add_seed, at_least
+from polarsky.cli.options import AddParser, add_dust_source, add_output, add_reference, add_seed, add_workers, at_least
 from polarsky.files import check_writable
 
 
@@ -24,6 +25,7 @@ def add_to(add_parser: AddParser) -> None:
         "--forse-weights", type=Path, metavar="FILE", help="from 'train forse'; default: the shipped ones"
     )
     add_seed(parser)
+    add_workers(parser)
     parser.set_defaults(run=run)
 
 
@@ -45,8 +47,12 @@ def run(options: Namespace) -> None:
         options.input_fwhm,
         options.weights,
         options.forse_weights,
+        workers=options.workers,
+        work=(work := options.output / "unfinished"),
+        restart=options.overwrite,
     )
     write_validation(found, options.output, options.overwrite)
+    shutil.rmtree(work)
     for pair, overlaps in found.overlaps.items():
         print(f"Minkowski overlap, {pair}:", *(f"{value:.2f}" for value in overlaps))
     print(f"report: {options.output / 'report.html'}")

@@ -1,5 +1,6 @@
 """polarsky validate purepath"""
 
+import shutil
 from argparse import Namespace
 from pathlib import Path
 
@@ -25,8 +26,12 @@ def run(options: Namespace) -> None:
     from polarsky.report.purepath_output import kept_by_bin, write_purepath_validation
     from polarsky.workflows.validate_purepath import validate_purepath
 
-    found = validate_purepath(options.skies, options.seed, options.weights, options.workers)
+    work = options.output / "unfinished"
+    found = validate_purepath(
+        options.skies, options.seed, options.weights, options.workers, work=work, restart=options.overwrite
+    )
     write_purepath_validation(found, options.output, options.overwrite)
+    shutil.rmtree(work)
     print("signal kept:", ", ".join(f"{kept:.2f} at l = {name}" for name, kept in kept_by_bin(found).items()))
     print(
         "true r inside:", ", ".join(f"{share:.0%} of the {name}% intervals" for name, share in found.coverage.items())

@@ -10,6 +10,7 @@ from polarsky.sphere.minkowski import FUNCTIONALS
 from polarsky.workflows.validate_dust import DustValidation
 
 _COLOURS = {"real": "#1c1c1c", "filaments": BLUE, "gaussian": ORANGE, "forse": "#2e8b57"}
+_STYLES = {"filaments": "-", "gaussian": ":", "forse": "-."}
 _FIELDS = {"I": "I(12') / I(80')", "I3": "I(3') / I(20')", "Q": "Q at 12'", "U": "U at 12'"}
 
 
@@ -71,10 +72,10 @@ def draw_spectra(found: DustValidation) -> Figure:
         figure.subplots(2, 3, sharex=True).ravel(),
         np.sqrt(measures.SPECTRUM_EDGES[1:] * measures.SPECTRUM_EDGES[:-1]),
     )
-    for (method, spectra), style in zip(found.spectra.items(), ("-", ":", "-."), strict=False):
+    for method, spectra in found.spectra.items():
         for number, (fraction, (tt, ee, bb, te)) in enumerate(zip(measures.SKY_FRACTIONS, spectra, strict=True)):
             for axes, curve in zip(panels, (ee, bb, te, tt, bb / ee, te / np.sqrt(tt * ee)), strict=True):
-                axes.plot(ell, curve, style, color=f"C{number}", label=f"{method}, {fraction:.0%} of the sky")
+                axes.plot(ell, curve, _STYLES[method], color=f"C{number}", label=f"{method}, {fraction:.0%} of the sky")
     for axes, slope, row in ((panels[0], law.ee_slope, 1), (panels[1], law.bb_slope, 2)):
         level = np.median(found.spectra["filaments"][1, row] / ell ** (slope + 2))
         axes.plot(ell, level * ell ** (slope + 2), "k--", linewidth=0.8, label="Planck's slope or ratio")
