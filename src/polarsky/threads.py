@@ -1,12 +1,15 @@
 """How many threads the libraries use."""
 
+import operator
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import ducc0
 from threadpoolctl import ThreadpoolController
@@ -14,6 +17,8 @@ from threadpoolctl import ThreadpoolController
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 _TURN = threading.Lock()
+_SHARING = ContextVar("sharing", default=False)
+_HELPERS = ThreadPoolExecutor(thread_name_prefix="polarsky")
 
 
 @contextmanager
@@ -34,13 +39,42 @@ def serial_blas() -> Iterator[None]:
 
 
 def thread_count() -> int:
-    return ducc0.misc.thread_pool_size()
+    """That the caller may use: one, inside `in_parallel`."""
+    return 1 if _SHARING.get() else ducc0.misc.thread_pool_size()
 
 
 def in_parallel(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> list[Outcome]:
     """For work that spends its time in NumPy or ducc0, which let other threads run."""
-    with ThreadPoolExecutor(thread_count()) as pool:
-        return list(pool.map(work, tasks))
+    waiting = deque(enumerate(tasks))
+    outcomes: list[Any] = [None] * len(waiting)
+
+    def drain() -> None:
+        sharing = _SHARING.set(True)
+        try:
+            while task := _next_of(waiting):
+                outcomes[task[0]] = work(task[1])
+        finally:
+            _SHARING.reset(sharing)
+
+    helpers = [_HELPERS.submit(drain) for _ in range(min(thread_count(), len(waiting)) - 1)]
+    # The caller works too and waits for no helper that has not started, so this survives a fork.
+    drain()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return outcomes
+
+
+def _next_of(waiting: deque[Task]) -> Task | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
+
+
+def together(*jobs: Callable[[], Any]) -> list[Any]:
+    """As `in_parallel`, for unlike jobs."""
+    return in_parallel(operator.call, jobs)
 
 
 @cache

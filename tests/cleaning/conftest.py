@@ -1,8 +1,10 @@
 import pytest
 
 from polarsky.cleaning.channels import Recombination
-from polarsky.cleaning.field_solver import FieldModel
-from polarsky.cleaning.spectral_fields import choose_prior, fit_spectral_fields
+from polarsky.cleaning.cleaners import automatic_masks
+from polarsky.cleaning.field_model import FieldModel
+from polarsky.cleaning.field_prior import learn_prior
+from polarsky.cleaning.spectral_fields import fit_spectral_fields
 from polarsky.seeds import stream
 from polarsky.sky.presets import PRESETS
 from polarsky.workflows.band_headers import list_maps
@@ -17,5 +19,15 @@ def channels(sky):
 
 
 @pytest.fixture(scope="package")
-def fit(channels):
-    return fit_spectral_fields(model := FieldModel(channels), choose_prior(model, stream(0, "fit")))
+def mask(channels):
+    return automatic_masks(channels, 0.72)[0]
+
+
+@pytest.fixture(scope="package")
+def prior(channels, mask):
+    return learn_prior(FieldModel(channels, mask), stream(0, "fit"))
+
+
+@pytest.fixture(scope="package")
+def fit(channels, mask, prior):
+    return fit_spectral_fields(FieldModel(channels, mask), prior)

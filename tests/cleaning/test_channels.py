@@ -5,7 +5,7 @@ import pytest
 
 from polarsky import Band, InputError, Instrument
 from polarsky.cleaning.channels import Recombination
-from polarsky.cleaning.cleaners import automatic_mask
+from polarsky.cleaning.cleaners import automatic_masks
 from polarsky.cleaning.laws import check_bands
 from polarsky.cleaning.noise_level import check_noise_level
 from polarsky.sky.cmb import cmb_power
@@ -45,7 +45,7 @@ def test_the_noise_is_as_stated(rng):
 
 
 def test_the_quietest_mix_has_the_stated_noise_despite_the_galaxy(channels):
-    assert check_noise_level(channels, automatic_mask(channels)).value == pytest.approx(1, abs=0.07)
+    assert check_noise_level(channels, *automatic_masks(channels, 0.72)).value == pytest.approx(1, abs=0.07)
 
 
 def test_two_arrays_at_one_frequency_give_a_channel_of_pure_noise(rng):

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from polarsky.cleaning.blend import FIELD_REGRESSORS
-from polarsky.cleaning.cleaners import automatic_mask, ilc_error, solve_ilc
+from polarsky.cleaning.cleaners import ilc_error, solve_ilc
 from polarsky.cleaning.features import gain_unit, network_features, network_targets
 from polarsky.cleaning.model import load_model
 from polarsky.cleaning.network import negative_log_likelihood
@@ -11,8 +11,8 @@ from polarsky.sphere.cells import CELLS, pool, spread
 from polarsky.sphere.harmonics import resize, scale
 
 
-def test_the_loss_from_moments_is_the_power_of_the_real_error(sky, channels, fit, rng):
-    ilc, truth = solve_ilc(channels, fit, automatic_mask(channels)), resize(sky.cmb[1], channels.lmax)
+def test_the_loss_from_moments_is_the_power_of_the_real_error(sky, channels, mask, fit, rng):
+    ilc, truth = solve_ilc(channels, fit, mask), resize(sky.cmb[1], channels.lmax)
     error, needlet = ilc_error(ilc, "linear", "wide", load_model(None)), ilc.blend.needlets[5]
     # Changes of gain that are the same everywhere, which cells describe exactly.
     change = rng.standard_normal((FIELD_REGRESSORS, 1, 1)) * np.median(

@@ -8,7 +8,7 @@ GHZ, GRID = np.array([30.0, 80, 353]), gauss_grid(64)
 
 
 def galaxy(seed):
-    return random_galaxy(GHZ, 63, np.random.default_rng(seed))
+    return random_galaxy(GHZ, 63, np.random.default_rng(seed)).alms
 
 
 def test_each_seed_has_its_own_sky():

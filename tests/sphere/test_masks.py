@@ -5,7 +5,7 @@ import pytest
 from polarsky import InputError, SkyMap
 from polarsky.sphere.frames import rotation
 from polarsky.sphere.harmonics import healpix_grid
-from polarsky.sphere.masks import MASK_GRID, faintest_sky, resample_mask
+from polarsky.sphere.masks import MASK_GRID, faintest_skies, resample_mask
 
 HEIGHT = np.abs(MASK_GRID.directions[:, 2])
 
@@ -28,6 +28,6 @@ def test_a_map_that_is_no_mask_is_refused():
 
 
 def test_the_faintest_sky_is_tapered_inwards():
-    mask = faintest_sky(1 / (HEIGHT + 0.1), 0.7)
+    (mask,) = faintest_skies(1 / (HEIGHT + 0.1), [0.7])
     assert not mask[HEIGHT < 0.29].any()
     assert mask[HEIGHT > 0.5] == pytest.approx(1, abs=0.01)

@@ -14,6 +14,7 @@ from polarsky.sky.cmb import lensing_bb
 from polarsky.sphere.cells import CELLS, blur, pool, spread
 from polarsky.sphere.harmonics import Array, mix, scale
 from polarsky.sphere.needlets import Needlet, needlet_family
+from polarsky.threads import in_parallel
 
 # Every cleaning has the first TRAINED_SCALES. Any that follow are treated as the last of those is.
 _PEAKS, TRAINED_SCALES = (3, 7, 13, 23, 40, 70, 120, 200, 310, 470), 7
@@ -37,6 +38,8 @@ class Blend:
     unit_uk: Array
     let_in: Array
     """(l, 2): how much of the first two channels is left in the last map, because their noise would do more harm."""
+    doubt: Array | None
+    """That of the spectral fields, if they were fitted."""
 
     @property
     def needlets(self) -> tuple[Needlet, ...]:
@@ -56,9 +59,15 @@ class Blend:
     def moments(self) -> Array:
         """The local moments of the B-modes."""
         maps = self._b_maps
-        return (
-            np.array([pool(m[:, None] * m, n.grid) for n, m in zip(self.needlets, maps, strict=True)]) / self.variance
-        )
+        moments = np.empty((len(maps), len(self.maps), len(self.maps), *CELLS.shape), np.float32)
+
+        def fill(index: int) -> None:
+            for row in range(len(self.maps)):
+                products = pool(maps[index][row] * maps[index][row:], self.needlets[index].grid) / self.variance
+                moments[index, row, row:] = moments[index, row:, row] = products
+
+        in_parallel(fill, range(len(maps))[::-1])
+        return moments
 
     @cached_property
     def powers(self) -> Array:
@@ -126,7 +135,9 @@ def make_blend(channels: Channels, fit: FieldFit | None) -> Blend:
     loadings = np.tile(np.diag(np.append(channels.free.any(axis=(1, 2)), 1.0)), (channels.lmax + 1, 1, 1))
     loadings[:, -1, :MODELLED] = channels.noise_shares
     loadings[:, -1, -1] = np.sqrt(np.maximum(1 - np.sum(channels.noise_shares**2, axis=1), 0))
-    return _relaxed(channels, *((maps, loadings) if fit is None else _after_fields(channels, fit, loadings)))
+    if fit is None:
+        return _relaxed(channels, maps, loadings, None)
+    return _relaxed(channels, *_after_fields(channels, fit, loadings), fit.doubt)
 
 
 def carried(channels: Channels) -> Array:
@@ -146,13 +157,13 @@ def _after_fields(channels: Channels, fit: FieldFit, plain: Array) -> tuple[Arra
     of_indices, of_carrier = fit.foregrounds[:2], fit.foregrounds[-1]
     leftovers = channels.free[2:MODELLED] - fit.foregrounds[:-1]
     rest = of_carrier - mix(carried(channels)[:, None], of_indices)
-    base = channels.carrier - of_carrier - mix(fit.leftover_gains[:, None], leftovers)
+    base = channels.carrier - of_carrier
+    base[1] -= fit.refinement
     loadings = np.concatenate([plain[:, :MODELLED], np.zeros_like(plain[:, :3]), plain[:, -1:]], axis=1)
-    loadings[:, -1] -= np.einsum("lk,lks->ls", fit.leftover_gains, plain[:, 2:MODELLED])
-    return np.concatenate([channels.free[:2], leftovers, of_indices, rest, base]), loadings
+    return np.concatenate([channels.free[:2], leftovers, of_indices, rest, base[None]]), loadings
 
 
-def _relaxed(channels: Channels, maps: Array, loadings: Array) -> Blend:
+def _relaxed(channels: Channels, maps: Array, loadings: Array, doubt: Array | None) -> Blend:
     """Stop nulling a foreground where it is fainter than the noise that this costs.
 
     Gains could do so too, but wide beams make that cost change too fast with l for one gain a scale.
@@ -163,4 +174,4 @@ def _relaxed(channels: Channels, maps: Array, loadings: Array) -> Blend:
     maps[-1] = scale(maps[-1] - mix(let_in[:, None], maps[:2])[0], 1 / size)
     loadings[:, -1, :2] -= let_in
     loadings[:, -1] /= size[:, None]
-    return Blend(channels, maps, loadings, channels.unit_uk * size, let_in / size[:, None])
+    return Blend(channels, maps, loadings, channels.unit_uk * size, let_in / size[:, None], doubt)

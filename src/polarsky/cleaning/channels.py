@@ -28,6 +28,8 @@ from polarsky.sphere.survey import Survey
 
 # Channels that the cleaners model: two for the amplitudes, three for changes of law.
 MODELLED = 5
+# Steady channels mix the bands at every l as the others do at this one, so their foregrounds are local on the sky.
+STEADY_L = 35
 _SLOPE = -2.6
 # C_l over l ** _SLOPE of dust and synchrotron at their pivots, off the plane. It serves where the bands cannot tell.
 _TYPICAL_LEVELS = np.array([900.0, 17.0])
@@ -47,6 +49,10 @@ class Channels:
     """(l, MODELLED): how much of each free channel's noise is in the carrier. The rest is its own."""
     response: Array
     """(l, 4, 4): how free channels 3 to 5 and the carrier answer a change of beta_d, beta_s, T_d or dust curvature."""
+    to_steady: Array
+    """(l, 4, channel): the steady forms of those four, from the free channels after the first two and the carrier."""
+    from_steady: Array
+    """(l, 4, 4): the way back, for foregrounds that the later channels do not see."""
     templates: Array
     """Wiener-filtered dust and synchrotron, in uK_CMB at their pivots."""
     amplitude_response: Array
@@ -93,7 +99,9 @@ class Recombination:
         unit_uk = np.sqrt(amplitude_noise[0])
         to_amplitudes = unmix @ rotation[:, :3]
         to_carrier = to_amplitudes[:, :1] / unit_uk[:, None, None]
-        response = np.concatenate([rotation[:, 3 : MODELLED + 1], to_carrier], axis=1) @ self.laws[:, 3:]
+        nulling = np.concatenate([rotation[:, 3:], to_carrier], axis=1)
+        modelled = nulling[:, [*range(MODELLED - 2), -1]]
+        response = modelled @ self.laws[:, 3:]
         response[:, distinct_frequencies(self.instrument) - 3 : -1] = 0
         amplitudes = _mixed(to_amplitudes[:, 1:], alms)
         power = _power_laws(amplitudes, amplitude_noise[1:], self.survey)
@@ -103,6 +111,9 @@ class Recombination:
             free=_mixed(rotation[:, 1:], alms),
             noise_shares=np.pad(unmix[:, 0, 1:] / unit_uk[:, None], ((0, 0), (0, MODELLED - 2))),
             response=response,
+            # Channels with independent unit noise are orthonormal, so their products in noise change the basis.
+            to_steady=modelled[STEADY_L] @ (nulling * self.noise[:, None]).swapaxes(1, 2),
+            from_steady=modelled @ (modelled[STEADY_L] * self.noise[STEADY_L]).T,
             templates=scale(amplitudes, (power / (power + amplitude_noise[1:]))[:, None]),
             amplitude_response=triangle[:, 1:, 1:],
             template_power=power.T,

@@ -1,6 +1,8 @@
 """The three methods, from one sky's channels to a cleaned sky with its errors."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,9 +16,11 @@ from polarsky.cleaning.spectral_fields import FieldFit
 from polarsky.inference.estimate import Estimate
 from polarsky.sphere.harmonics import Array
 from polarsky.sphere.maps import Resolution
-from polarsky.sphere.masks import MASK_GRID, faintest_sky, power_weights, sky_fraction
+from polarsky.sphere.masks import MASK_GRID, faintest_skies, power_weights, sky_fraction
+from polarsky.threads import together
 
-DEFAULT_SKY_SHARE = 0.72
+# Without a mask, r is fitted on the first share of the sky, and the map keeps its signal on the second.
+DEFAULT_SKY_SHARES = 0.72, 0.8
 REGIMES = ("wide", "few_bands", "patch")
 # A smaller mask has too few of the largest modes for them to be of use.
 PATCH_SKY_FRACTION = 0.2
@@ -28,10 +32,21 @@ _LEAST_RESIDUAL = 0.005
 @dataclass(frozen=True)
 class Cleaning:
     estimate: Estimate
-    b_samples: Array
-    """(sample, alm): the cleaned B-modes under each draw of the network's weights. Without a network, just one."""
+    blend: Blend
     gains: Array
-    """Their mean over those draws."""
+    redraw: Callable[[], tuple[Array, Array]] | None = None
+    """Gains and errors for each draw of the network's weights. Only the map's errors need them, so they wait."""
+
+    @property
+    def b(self) -> Array:
+        return self.estimate.b
+
+    @cached_property
+    def b_samples(self) -> Array:
+        if self.redraw is None:
+            return self.b[None]
+        samples = self.blend.cleaned_b(self.redraw()[0])
+        return samples + (self.b - samples.mean(axis=0))
 
     @property
     def e(self) -> Array:
@@ -44,16 +59,21 @@ class Cleaning:
         return self.estimate.pixel_variance(resolution, directions)
 
 
-def automatic_mask(channels: Channels, share: float = DEFAULT_SKY_SHARE) -> Array:
-    """The part of the observed sky where changes of the foregrounds' laws can do least harm."""
+def automatic_masks(channels: Channels, *shares: float) -> list[Array]:
+    """The parts of the observed sky where changes of the foregrounds' laws can do least harm."""
     risk, observed = foreground_risk(channels, MASK_GRID), channels.survey.weights
     typical = np.quantile(risk, 0.5, weights=observed, method="inverted_cdf")
-    return observed * faintest_sky(risk + 0.1 * typical + 1e-30, share, observed)
+    return [observed * mask for mask in faintest_skies(risk + 0.1 * typical + 1e-30, shares, observed)]
 
 
 def regime(channels: Channels, mask: Array) -> str:
     """Errors are modelled and calibrated apart for each kind of data set."""
     return "patch" if sky_fraction(mask) < PATCH_SKY_FRACTION else "few_bands" if channels.few_bands else "wide"
+
+
+def served_by(method: str, regime: str) -> str:
+    """A patch shows too little of the spectral fields, and the gains on their prediction would fit its noise."""
+    return "nilc" if regime == "patch" else method
 
 
 def solve_ilc(channels: Channels, fit: FieldFit | None, mask: Array) -> Ilc:
@@ -67,22 +87,28 @@ def finish(
     """Give the ILC its errors and, for bayes, let the network revise both."""
     error = ilc_error(ilc, method, regime, model)
     if method != "bayes":
-        return _cleaning(ilc.blend, ilc.gains, ilc.cleaned_b[None], error)
-    from polarsky.cleaning.network import sample_network  # PyTorch takes a second or two to import.
-
-    features = network_features(ilc, error)
-    changes, factors = sample_network(model.network, features, _WEIGHT_SAMPLES, int(rng.integers(2**63)), device)
-    # PUREPath-B's Eqs. 5-8: the map and its aleatoric variance are means over the draws of the weights.
-    gains = (ilc.gains + changes * gain_unit(ilc.blend, error)).astype(np.float32)
-    return _cleaning(ilc.blend, gains.mean(axis=0), ilc.blend.cleaned_b(gains), error * factors.mean(axis=0))
+        return Cleaning(_estimate(ilc.blend, ilc.gains, error), ilc.blend, ilc.gains)
+    revise = partial(_revised, ilc, error, network_features(ilc, error), model, device)
+    (gains,), (error,) = revise()
+    return Cleaning(
+        _estimate(ilc.blend, gains, error), ilc.blend, gains, partial(revise, _WEIGHT_SAMPLES, int(rng.integers(2**63)))
+    )
 
 
 def ilc_error(ilc: Ilc, method: str, regime: str, model: CleanerModel) -> Array:
     return error_power(model.error_models[f"{'nilc' if method == 'nilc' else 'linear'}/{regime}"], ilc)
 
 
-def _cleaning(blend: Blend, gains: Array, b_samples: Array, error: Array) -> Cleaning:
+def _revised(
+    ilc: Ilc, error: Array, features: Array, model: CleanerModel, device: str, draws: int = 0, seed: int = 0
+) -> tuple[Array, Array]:
+    from polarsky.cleaning.network import run_network  # PyTorch takes a second or two to import.
+
+    changes, factors = run_network(model.network, features, device, draws, seed)
+    return (ilc.gains + changes * gain_unit(ilc.blend, error)).astype(np.float32), error * factors
+
+
+def _estimate(blend: Blend, gains: Array, error: Array) -> Estimate:
+    e, b = together(partial(blend.cleaned_e, gains), partial(blend.cleaned_b, gains))
     noise = np.minimum(blend.noise_power(gains), (1 - _LEAST_RESIDUAL) * error)
-    e, b = blend.cleaned_e(gains), b_samples.mean(axis=0)
-    estimate = Estimate(e, b, noise, error - noise, blend.needlets, blend.unit_uk, blend.channels.survey)
-    return Cleaning(estimate, b_samples, gains)
+    return Estimate(e, b, noise, error - noise, blend.needlets, blend.unit_uk, blend.channels.survey)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from polarsky.cleaning.blend import BUMP_SCALES, Blend, carried
-from polarsky.cleaning.channels import MODELLED
+from polarsky.cleaning.channels import MODELLED, STEADY_L
 from polarsky.cleaning.ilc import Ilc
 from polarsky.sphere.cells import CELLS
 from polarsky.sphere.harmonics import Array
@@ -35,10 +35,27 @@ def error_tracers(ilc: Ilc) -> Array:
     in_proportion = _dust(blend)[:, None] / levels[..., None, None]
     extrapolated = [np.maximum(contrasts, 0)[..., None, None] * in_proportion**power for power in (0.3, 0.9)]
     sources = np.concatenate([foregrounds[:, 2:MODELLED], of_carrier * typical, hidden, cancelled], axis=1)
-    noise = blend.noise_power(ilc.gains)
+    noise = ilc.noise_power
     floor = np.stack([noise, np.ones_like(noise), (noise + blend.lensing) / (ilc.fitted_modes + 8)], axis=1)
     extrapolated = [tracers / blend.variance for tracers in extrapolated]
-    return np.concatenate([floor, *let_in, *extrapolated, sources, np.sqrt(1 + sources) - 1], axis=1)
+    residuals = np.concatenate([*let_in, *extrapolated, sources, np.sqrt(1 + sources) - 1], axis=1)
+    if blend.doubt is None:
+        return np.concatenate([floor, residuals], axis=1)
+    # Where the CMB is forfeit, the fields take much of the error, and of the CMB with it.
+    doubts, forfeit = doubt_powers(blend, amplitudes), blend.doubt[-1]
+    lost = np.stack([blend.lensing, np.ones_like(noise), np.sqrt(doubts.sum(axis=1))], axis=1) * forfeit
+    residuals = np.concatenate([residuals, doubts, np.sqrt(doubts)], axis=1) * (1 - 0.8 * forfeit)
+    return np.concatenate([floor * (1 - 0.5 * forfeit), residuals, lost], axis=1)
+
+
+def doubt_powers(blend: Blend, amplitudes: Array) -> Array:
+    """(scale, DOUBTS - 1, *cells): what the fields' uncertainty puts in the result, over the local noise."""
+    channels = blend.channels
+    assert blend.doubt is not None
+    units = (channels.unit_uk[STEADY_L] / blend.unit_uk)[:, None] ** 2
+    per_amplitude = blend.scale_means(units / np.einsum("lkk->lk", channels.amplitude_response) ** 2)
+    white = blend.scale_means(units)[..., None, None] * blend.doubt[2:-1] / blend.variance
+    return np.concatenate([per_amplitude[..., None, None] * amplitudes * blend.doubt[:2], white], axis=1)
 
 
 def leverages(blend: Blend) -> Array:
@@ -66,7 +83,7 @@ def zone_contrasts(ilc: Ilc) -> tuple[Array, Array]:
     edges = np.quantile(brightness, ZONE_EDGES, weights=area, method="inverted_cdf")[:, None, None]
     zones = ((brightness >= edges[:-1]) & (brightness <= edges[1:])) * area
     zones /= zones.sum(axis=(1, 2), keepdims=True)
-    excess = (ilc.result_power / np.maximum(kept, 0.1) - blend.noise_power(ilc.gains)) * blend.variance
+    excess = (ilc.result_power / np.maximum(kept, 0.1) - ilc.noise_power) * blend.variance
     excess = np.tensordot(excess, zones, ((1, 2), (1, 2)))
     excess[:BUMP_SCALES] = excess[BUMP_SCALES]
     return excess[:, 1:] - excess[:, :1], np.tensordot(dust, zones[1:], ((1, 2), (1, 2)))

@@ -7,7 +7,8 @@ products with the regressors: with those, a network learns a Wiener filter and e
 import numpy as np
 
 from polarsky.cleaning.blend import FIELD_REGRESSORS, TRAINED_SCALES, Blend
-from polarsky.cleaning.error_model import ZONE_EDGES, leverages, zone_contrasts
+from polarsky.cleaning.error_model import ZONE_EDGES, doubt_powers, leverages, zone_contrasts
+from polarsky.cleaning.field_doubt import DOUBTS
 from polarsky.cleaning.ilc import Ilc
 from polarsky.sphere.cells import CELLS
 from polarsky.sphere.harmonics import Array
@@ -16,7 +17,8 @@ from polarsky.sphere.harmonics import Array
 _LEVERAGE_UNITS = np.array([0.3, 0.1, 1e4, 1e3, 1e3, 1e3, 3e4])
 # The features start with the regressors' moments, in this order. The loss needs them too.
 PAIRS = np.triu_indices(FIELD_REGRESSORS)
-FEATURES = len(PAIRS[0]) + 2 * FIELD_REGRESSORS + 7 + len(_LEVERAGE_UNITS) + len(ZONE_EDGES) - 2 + TRAINED_SCALES
+_BY_CELL, _BY_SCALE = 7 + DOUBTS, len(_LEVERAGE_UNITS) + len(ZONE_EDGES) - 2 + TRAINED_SCALES
+FEATURES = len(PAIRS[0]) + 2 * FIELD_REGRESSORS + _BY_CELL + _BY_SCALE
 # Half precision holds the examples, and would overflow on the brightest few cells.
 _LARGEST = 1e4
 
@@ -26,12 +28,15 @@ def network_features(ilc: Ilc, error_power: Array) -> Array:
     blend, deviations = ilc.blend, np.sqrt(ilc.blend.powers)
     moments = blend.moments[:, *PAIRS] / (deviations[:, PAIRS[0]] * deviations[:, PAIRS[1]])
     by_regressor = [np.log(blend.powers) / 4, ilc.gains / gain_unit(blend, error_power)]
+    assert blend.doubt is not None
+    doubts = np.log(doubt_powers(blend, blend.powers[:, :2]) / error_power[:, None] + 0.01) / 2
     by_cell = np.broadcast_arrays(
         np.log(error_power) / 2,
-        blend.noise_power(ilc.gains) / error_power,
+        ilc.noise_power / error_power,
         np.log(blend.lensing) / 2,
         np.log(ilc.fitted_modes + 1) / 2 - 2.5,
         ilc.mask_weights,
+        blend.doubt[-1],
         1 - blend.channels.survey.kept,
         np.abs(np.cos(CELLS.colatitude)),
     )
@@ -39,7 +44,7 @@ def network_features(ilc: Ilc, error_power: Array) -> Array:
     names = np.eye(TRAINED_SCALES)[blend.trained_scales]
     by_scale = np.column_stack([levels, np.arcsinh(3 * zone_contrasts(ilc)[0]) / 2, names])
     everywhere = by_scale[..., None, None] * np.ones(CELLS.shape)
-    return _packed(np.concatenate([moments, *by_regressor, np.stack(by_cell, axis=1), everywhere], axis=1))
+    return _packed(np.concatenate([moments, *by_regressor, doubts, np.stack(by_cell, axis=1), everywhere], axis=1))
 
 
 def network_targets(ilc: Ilc, error_power: Array, true_b: Array) -> Array:

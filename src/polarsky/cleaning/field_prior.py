@@ -1,93 +1,91 @@
-"""Choose the prior of the spectral fields from the data.
+"""Choose the prior of the spectral fields and of the excess from the data.
 
 Each round solves for the sky and for a simulation drawn from the current prior, and stretches the
 prior by the ratio of the two solutions. At the fixed point the marginal likelihood is stationary.
 """
 
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from polarsky.cleaning.field_solver import CHANNELS, DATA_WINDOW, FIELD_LMAX, FIELDS, FieldModel, Prior, System
-from polarsky.sphere.harmonics import Array, degrees, mix, multiplicity, random_alm, scale
+from polarsky.cleaning.field_model import CHANNELS, FIELD_LMAX, FIELDS, GRID, FieldModel, Prior, windowed_maps
+from polarsky.cleaning.field_solver import System, combine
+from polarsky.sphere.harmonics import Array, degrees, mix, multiplicity, random_alm
+from polarsky.threads import in_parallel
 
-# The reionization bump, which has too few modes to lend any to the fit.
-BUMP_LMAX = 12
 _ELL = np.arange(FIELD_LMAX + 1)
-_ROUNDS, _STEPS = 2, 12
+_ROUNDS, _STEPS, _SETTLED = 3, 10, 1.0
 # Each statistic is padded with this many modes that agree with the prior, so that weak data move it little.
 _INERTIA = 12.0
+# At 0.5, one round would settle a field that the data show alone and well. Few are like that.
+_STRIDE = 0.65
+# The most that a round stretches each. Fields that leap ahead of the excess take its place, and do not give it back.
+_FIELD_LEAP, _EXCESS_LEAP = 2.0, 10.0
+# (band, l): triangles in log l that sum to one.
+_BANDS = np.array([np.interp(np.log(_ELL + 3), np.log([4, 13, FIELD_LMAX + 3]), row) for row in np.eye(3)])
+# The first guess at the root of the excess's C_l, as changes of each law.
+_FIRST_EXCESS = np.array([3e-4, 3e-5, 3e-2, 3e-4])
 
 
-def learn_prior(model: FieldModel, cmb: Array, rng: np.random.Generator) -> Prior:
-    """The prior for this sky. It does not depend on the carrier's B at l <= BUMP_LMAX."""
-    prior = _first_prior(model, cmb)
-    heed = np.array([np.ones(FIELD_LMAX + 1), _ELL > BUMP_LMAX])
-    fields = random_alm(np.ones((1, len(FIELDS), FIELD_LMAX + 1)), rng).astype(np.complex64)
-    noise = random_alm(np.tile((_ELL > 1) * DATA_WINDOW**2, (1, CHANNELS, 2, 1)), rng).astype(np.complex64)
-    noise[:, -1] = scale(noise[:, -1], heed)
-    unknowns = np.zeros((2, *fields.shape[1:]), np.complex64)
+def learn_prior(model: FieldModel, rng: np.random.Generator) -> Prior:
+    """The prior for this sky. The carrier's B enters only where its CMB is forfeit."""
+    prior = _first_prior(model)
+    fields = random_alm(np.ones((len(FIELDS), FIELD_LMAX + 1)), rng).astype(np.complex64)
+    powers = np.ones((2, CHANNELS, 2, 1)) * (_ELL > 1)
+    powers[0, :-1] *= model.free_noise
+    powers[0, -1] *= model.carrier_noise
+    noise, excess = windowed_maps(random_alm(powers, rng).astype(np.complex64))
+    noise[:-1] *= np.sqrt(model.variance)
+    noise[-1] *= np.sqrt(1 + (model.noise_variance - 1) / model.carrier_noise[0, 20]).astype(np.float32)
+    excess *= np.sqrt(model.dust_power)
+
+    of_simulation = prior.guess
     for _ in range(_ROUNDS):
-        system = System(model, prior, heed)
-        data = np.concatenate([system.data, system.predict(fields) + system.weigh(noise, model.noise_deviation)])
-        unknowns = system.solve(data, _STEPS, unknowns)
-        stretch = _field_stretch(unknowns)
-        excess = _revised_excess(prior, system.misfit(data, unknowns))
-        prior = replace(prior, field_root=prior.field_root @ stretch, excess=excess)
-        unknowns[0] = mix(np.linalg.inv(stretch), unknowns[0])
+        system = System(model, prior)
+        simulation = system.predict(fields) + combine(system.axes, noise + combine(prior.excess_root, excess))
+        seen, expected = in_parallel(partial(_solve, system), [(system.data, prior.guess), (simulation, of_simulation)])
+        stretch, of_simulation = np.tensordot(_BANDS.T, _stretch(seen[1], expected[1], _FIELD_LEAP), 1), expected[0]
+        guess = mix(np.linalg.inv(stretch), seen[0])
+        prior = Prior(
+            prior.field_root @ stretch, prior.excess_root @ _stretch(seen[2], expected[2], _EXCESS_LEAP), guess
+        )
     return prior
 
 
-def _first_prior(model: FieldModel, cmb: Array) -> Prior:
+def _first_prior(model: FieldModel) -> Prior:
     shapes = np.array([(_ELL + 2.0) ** field.slope for field in FIELDS]).T
     power = shapes / ((2 * _ELL + 1) @ shapes) * 4 * np.pi * np.array([field.deviation for field in FIELDS]) ** 2
-    directions = model.response[: FIELD_LMAX + 1, :, :3] / np.linalg.norm(model.response[20, :, :3], axis=0)
-    return Prior(np.sqrt(power)[..., None] * np.eye(len(FIELDS)), directions @ directions.swapaxes(1, 2), cmb)
+    guess = np.zeros((len(FIELDS), len(degrees(FIELD_LMAX))), np.complex64)
+    return Prior(np.sqrt(power)[..., None] * np.eye(len(FIELDS)), model.law_response * _FIRST_EXCESS, guess)
 
 
-def _field_stretch(unknowns: Array) -> Array:
-    bands = _bands((1, 10, FIELD_LMAX))
-    seen, expected = _scatter(unknowns, bands) + _INERTIA * np.eye(len(FIELDS))
-    shrink = _matrix_power(expected, -0.5)
-    return np.asarray(np.einsum("bl,bij->lij", bands, _matrix_power(shrink @ seen @ shrink, 0.5)))
+def _solve(system: System, task: tuple[Array, Array]) -> tuple[Array, Array, Array]:
+    """The unknowns, their sums of products in each band, and those of the excess in units of its prior."""
+    data, guess = task
+    unknowns = system.solve(system.blind_score, data, guess, _STEPS, _SETTLED)
+    weights = (_BANDS[:, degrees(FIELD_LMAX)] * multiplicity(FIELD_LMAX)).astype(np.float32)
+    scatter = ((unknowns * weights[:, None]) @ unknowns.conj().T).real
+
+    # The solver leaves the hidden excess to the fields, so the carrier's score is too high where that is large.
+    scores = system.blind_score(data - system.predict(unknowns))
+    too_much = scores[-1] / (1 + system.model.carrier_noise[1, 20].astype(np.float32) / (system.hidden + 1e-20))
+    scores[:-1] += system.gains[:, None] * too_much
+    scores[-1] -= too_much
+    # The brightest pixels have errors of other kinds, and would have all the say.
+    power = system.model.dust_power
+    scores *= np.sqrt(GRID.area * power / (1 + power / (10 * np.median(power))), dtype=np.float32)
+    excess = combine((system.axes @ system.prior.excess_root).T, scores).reshape(CHANNELS, -1)
+    return unknowns, scatter.astype(float), (excess @ excess.T).astype(float)
 
 
-def _revised_excess(prior: Prior, misfit: Array) -> Array:
-    bands = _bands((3, 8, 16, 28, 50))
-    of_e, of_b = _scatter(misfit.transpose(2, 0, 1, 3), bands)
-    # The carrier's E is mostly CMB, so only the free channels pool E with B.
-    of_b[..., :-1, :-1] = (of_e + of_b)[..., :-1, :-1] / 2
-    seen, expected = of_b + _INERTIA * np.eye(CHANNELS)
-    deviations = np.sqrt(np.einsum("bii->bi", expected))
-    ratio = np.einsum("bl,bij->lij", bands, seen / deviations[:, :, None] / deviations[:, None])
-    root = prior.noise_root()[1]
-    excess = root @ ratio @ root.swapaxes(1, 2) - np.eye(CHANNELS)
-    excess[:, -1, -1] -= prior.cmb[1]
-    return _extend_into_bump(_matrix_power(excess, 1))
+def _stretch(seen: Array, expected: Array, most: float) -> Array:
+    padding = _INERTIA * np.eye(seen.shape[-1])
+    shrink = _matrix_power(expected + padding, -0.5)
+    return _matrix_power(shrink @ (seen + padding) @ shrink, _STRIDE, most)
 
 
-def _extend_into_bump(excess: Array) -> Array:
-    """Where the carrier is held out, tie it to the free channels as it is tied just above."""
-    above = excess[BUMP_LMAX + 2 : 2 * BUMP_LMAX].mean(axis=0)
-    gains = np.linalg.solve(above[:-1, :-1] + 0.03 * np.eye(CHANNELS - 1), above[:-1, -1])
-    spread = np.vstack([np.eye(CHANNELS - 1), gains])
-    bump = spread @ excess[: BUMP_LMAX + 1, :-1, :-1] @ spread.T
-    bump[:, -1, -1] += max(above[-1, -1] - gains @ above[:-1, :-1] @ gains, 0)
-    return np.concatenate([bump, excess[BUMP_LMAX + 1 :]])
-
-
-def _bands(peaks: tuple[int, ...]) -> Array:
-    """(band, l): triangles in log l that sum to one."""
-    return np.array([np.interp(np.log(_ELL + 3), np.log(np.add(peaks, 3)), row) for row in np.eye(len(peaks))])
-
-
-def _scatter(alm: Array, bands: Array) -> Array:
-    """(..., k, alm) to the sums of products over each band's modes, (..., band, k, k)."""
-    weights = (bands[:, degrees(FIELD_LMAX)] * multiplicity(FIELD_LMAX)).astype(np.float32)
-    return np.stack([((alm * weight) @ alm.conj().swapaxes(-1, -2)).real for weight in weights], axis=-3).astype(float)
-
-
-def _matrix_power(matrices: Array, exponent: float) -> Array:
-    """A power of symmetric matrices, with negative eigenvalues taken as zero."""
+def _matrix_power(matrices: Array, exponent: float, most: float = np.inf) -> Array:
     values, vectors = np.linalg.eigh(matrices)
-    return np.asarray((vectors * np.maximum(values, 0)[..., None, :] ** exponent) @ vectors.swapaxes(-1, -2))
+    return np.asarray(
+        (vectors * np.minimum(np.maximum(values, 1e-12) ** exponent, most)[..., None, :]) @ vectors.swapaxes(-1, -2)
+    )

@@ -1,200 +1,198 @@
-"""The linear model of a sky whose spectral laws vary, and its solution by conjugate gradients.
+"""The most probable spectral fields under one prior, by conjugate gradients."""
 
-Each departure from the mean law is a Gaussian random field that multiplies the measured Q + iU of
-dust or synchrotron. The data are three CMB-free channels and, last, the carrier.
-"""
-
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from polarsky.cleaning.channels import Channels, foreground_risk
-from polarsky.sphere.harmonics import (
-    Array,
-    Grid,
-    analyze,
-    degrees,
-    fade,
-    gauss_grid,
-    gauss_grid_for,
-    lmax_of,
-    mix,
-    multiplicity,
-    resize,
-    scale,
-    synthesize,
-)
+from polarsky.cleaning.field_model import CHANNELS, FIELD_LMAX, FIELDS, GRID, TEMPLATE_OF, FieldModel, Prior
+from polarsky.sphere.harmonics import Array, analyze, degrees, multiplicity, scale, synthesize
 
-FIELD_LMAX = 79
-GRID = gauss_grid(FIELD_LMAX + 1)
-# The Galactic plane would ring over the whole sky if the data stopped sharply.
-DATA_WINDOW = fade(45, FIELD_LMAX + 1, FIELD_LMAX)
-CHANNELS = 4
-# The plane leads the mean brightness, and the faint sky converges faster if the preconditioner takes less of it.
-_SOFTENING = 0.3
-# About what chi-squared has left to gain when the solver stops.
-_SETTLED = 1e-4
+_ELL = np.arange(FIELD_LMAX + 1)
+_AREA = GRID.area.astype(np.float32)
+# The plane leads the mean curvature, and the faint sky converges faster if the preconditioner takes little of it.
+_SOFTENING = 0.002 * (_ELL + 2)
+# The l whose noise stands for the carrier's in the weights of its pixels.
+_TYPICAL_L = 20
+_LEFT_SHARE = 2e-4
+Score = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
-class Field:
-    """One way for the law to vary, as in a column of Channels.response, with the prior that the data then revise."""
+class _Heeded:
+    """Parts of the carrier's E or B: each is filtered in l, drawn as a scalar map, and weighed by pixel."""
 
-    template: int  # 0 for dust, 1 for synchrotron
-    deviation: float
-    slope: float
+    filters: Array
+    weights: Array
 
-
-# Fields that turn the angle with frequency are left out: with them, the E-modes say less about the B-modes,
-# and even a sky of several clouds comes out worse.
-FIELDS = (
-    Field(template=0, deviation=0.03, slope=-2.0),
-    Field(template=1, deviation=0.08, slope=-3.0),
-    Field(template=0, deviation=2.0, slope=-2.4),
-    Field(template=0, deviation=0.018, slope=-2.4),
-)
-
-
-@dataclass(frozen=True)
-class Prior:
-    field_root: Array
-    """(l, field, field): a root of the covariance of the fields."""
-    excess: Array
-    """(l, channel, channel): the covariance of the foregrounds that the fields miss, over unit noise."""
-    cmb: Array
-    """(E or B, l): the CMB's power in the carrier, over unit noise."""
-
-    def noise_root(self) -> Array:
-        """(E or B, l, channel, channel): the Cholesky factor of all that is not the fields."""
-        covariance = np.array([self.excess + np.eye(CHANNELS)] * 2)
-        covariance[..., -1, -1] += self.cmb
-        return np.linalg.cholesky(covariance)
-
-
-class Products:
-    """Fields times templates on one grid: the map from fields to the four changes of law, and its adjoint."""
-
-    def __init__(self, templates: Array, grid: Grid) -> None:
-        self.templates, self.grid = templates, grid
-        self.maps = synthesize(templates, grid, spin=2)[[field.template for field in FIELDS]]
-
-    def forward(self, fields: Array) -> Array:
-        return analyze(synthesize(fields, self.grid)[:, :, None] * self.maps, self.grid, lmax_of(self.templates), 2)
-
-    def adjoint(self, changes: Array) -> Array:
-        maps = synthesize(changes, self.grid, spin=2)
-        return analyze(np.einsum("bfqyx,fqyx->bfyx", maps, self.maps), self.grid, FIELD_LMAX)
-
-
-class FieldModel:
-    """What every solution for one sky shares."""
-
-    def __init__(self, channels: Channels) -> None:
-        self.response, self.unit_uk = channels.response, channels.unit_uk
-        self.data = np.concatenate([channels.free[2:5], channels.carrier[None]])
-        self.coarse = Products(scale(resize(channels.templates, FIELD_LMAX), DATA_WINDOW), GRID)
-        templates = scale(channels.templates, fade(0.84 * channels.lmax, channels.lmax + 1, channels.lmax))
-        self.fine = Products(templates, gauss_grid_for(channels.lmax))
-        # The model is only first order, so it errs most where the Galaxy is bright. Ignoring those
-        # parts would be worse: B is not local, and their errors would reach the whole sky.
-        self.trust = (1 + foreground_risk(channels, GRID) / 20_000) ** -0.25
-        self.observed_share = 1 - channels.survey.missing.mean()
-        self.noise_deviation = np.sqrt(channels.survey.variance_on(GRID))
-        self.trust *= channels.survey.weights_on(GRID) / self.noise_deviation
+    def __call__(self, alm: Array) -> Array:
+        if len(self.weights) == 1 and self.weights.min() == 1:
+            return alm * self.filters[0] ** 2
+        maps = synthesize(alm[..., None, :] * self.filters, GRID)
+        return np.sum(self.filters * analyze(maps * self.weights, GRID, FIELD_LMAX), axis=-2)
 
 
 class System:
-    """The least-squares problem for one prior and one choice of the carrier's modes.
+    """The unknowns are the fields in units of their prior, as (field, alm).
 
-    `heed` (E or B, l) picks the carrier's modes: one at 0 is held out, so the fit cannot eat its CMB.
-    The unknowns are the fields in units of their prior, with a leading batch axis. Each channel also
-    takes free multiples of the two templates, which absorb any error in the mean law.
+    The free channels are turned so that their excesses are independent, and all maps here are in those `axes`.
     """
 
-    def __init__(self, model: FieldModel, prior: Prior, heed: Array) -> None:
-        self.model = model
-        whitening = np.tril(np.linalg.inv(prior.noise_root()))  # Exactly, or a held-out carrier would not vanish.
-        whitening[..., -1, :] *= heed[..., None]
-        response = whitening @ model.response[: FIELD_LMAX + 1]
-        self._whitening, self._response = _by_mode(whitening), _by_mode(response)
+    def __init__(self, model: FieldModel, prior: Prior) -> None:
+        self.model, self.prior = model, prior
+        excess, self.axes = prior.excess_root @ prior.excess_root.T, np.eye(CHANNELS)
+        self.axes[:-1, :-1] = np.linalg.eigh(excess[:-1, :-1])[1].T
+        self.excess = (self.axes @ excess @ self.axes.T).astype(np.float32)
+        self.data, self.response = combine(self.axes, model.data), (self.axes @ model.response).astype(np.float32)
+
+        free_excess = np.diag(self.excess)[:-1, None, None].clip(0) * model.dust_power
+        self.free_weights = 1 / (model.variance + free_excess)
+        self.gains = self.excess[:-1, -1, None, None] * model.dust_power * self.free_weights
+        """What the carrier holds of each free channel's misfit."""
+        self.hidden = (self.excess[-1, -1] - np.tensordot(self.excess[:-1, -1], self.gains, 1)).clip(0)
+        self.hidden *= model.dust_power
+        """The power of the excess that only the carrier shows."""
+
+        noise = model.carrier_noise[:, _TYPICAL_L].astype(np.float32)
+        self._carrier_weights = 1 / (1 + (model.variance - 1) / noise[1])
+        self._filters = ((_ELL > 1) / np.sqrt(model.carrier_noise)).astype(np.float32)[:, degrees(FIELD_LMAX)]
+        self._of_e = _Heeded(self._filters[:1], (1 / (1 + (model.noise_variance - 1) / noise[0]))[None])
+        self._field_maps = model.templates[TEMPLATE_OF]
         self._field_root = _by_mode(prior.field_root)
-        self._root_area = np.sqrt(GRID.area, dtype=np.float32)
+        self._preconditioner = _by_mode(self._invert_mean_curvature())
 
-        templates = np.einsum("ijen,ten->jtien", self._whitening, model.coarse.templates)
-        columns = self.weigh(templates.reshape(-1, *templates.shape[2:]))
-        products = columns.astype(float) @ columns.T
-        # A carrier that is wholly held out has no multiples.
-        self._unmix = np.linalg.inv(np.linalg.cholesky(products + np.diag(np.diag(products) == 0)))
-        self._template_basis = (self._unmix @ columns).astype(np.float32)
-        self._preconditioner = _by_mode(self._invert_mean_curvature(response, prior.field_root))
+        # Each channel takes free multiples of the two templates, which absorb any error in the mean law.
+        self._blind = self.score_with(np.zeros(FIELD_LMAX + 1))
+        self._weighted_templates = (model.templates * _AREA).reshape(2, -1).T.copy()
+        self._template_scores = self._blind(self.of_multiples(np.eye(2 * CHANNELS, dtype=np.float32)))
+        products = self._template_products(self._template_scores).astype(float)
+        self._unmix = np.linalg.inv(products + 1e-3 * np.eye(2 * CHANNELS))
 
-        data = scale(resize(model.data, FIELD_LMAX), DATA_WINDOW)
-        self.data = self.weigh(np.einsum("ijen,jen->ien", self._whitening, data)[None])
+    def score_with(self, heed: Array) -> Score:
+        """The inverse covariance of the data, as a function of maps.
 
-    def weigh(self, whitened: Array, factor: Array | float = 1) -> Array:
-        """(batch, channel, 2, alm) to flat, weighted maps of E and B, whose squares sum to chi^2."""
-        return (synthesize(whitened, GRID) * (self.model.trust * self._root_area * factor)).reshape(len(whitened), -1)
+        Where the CMB is not forfeit, the carrier's B counts only by `heed`, a function of l, and only as far as
+        it does at the antipode.
+        """
+        forfeit = self._carrier_weights * self.model.forfeit
+        rest = self._carrier_weights * self.model.observed - forfeit
+        rest = np.minimum(rest, np.roll(rest[::-1], GRID.shape[0], axis=1)).clip(0)
+        parts = [(self._filters[1], forfeit), (scale(self._filters[1], np.sqrt(heed)), rest)][: 1 + int(heed.any())]
+        of_b = _Heeded(*map(np.array, zip(*parts, strict=True)))
+
+        def score(maps: Array) -> Array:
+            maps = self._whitened(maps)
+            carrier = np.einsum("cyx,...cqyx->...qyx", self._to_carrier, maps)
+            e, b = np.moveaxis(analyze(carrier, GRID, FIELD_LMAX, spin=2), -2, 0)
+            carrier = synthesize(np.stack([self._of_e(e), of_b(b)], axis=-2), GRID, spin=2)
+            scores = self._to_carrier[:, None] * carrier[..., None, :, :, :]
+            scores[..., :-1, :, :, :] += self.free_weights[:, None] * maps[..., :-1, :, :, :]
+            return self._whitened(scores)
+
+        return score
+
+    def blind_score(self, maps: Array) -> Array:
+        """With no heed, and with the best multiples of the templates taken out."""
+        scores = self._blind(maps)
+        return scores - np.tensordot(self._best_multiples(scores), self._template_scores, 1)
+
+    def multiples(self, misfit: Array) -> Array:
+        return self._best_multiples(self._blind(misfit))
+
+    def of_multiples(self, multiples: Array) -> Array:
+        return np.tensordot(multiples.reshape(*multiples.shape[:-1], CHANNELS, 2), self.model.templates, 1)
+
+    def fields(self, unknowns: Array) -> Array:
+        return _apply(self._field_root, unknowns)
 
     def predict(self, unknowns: Array) -> Array:
-        changes = self.model.coarse.forward(_apply(self._field_root, unknowns))
-        return self.weigh((self._response * changes[:, None]).sum(axis=2))
+        return combine(self.response, synthesize(self.fields(unknowns), GRID)[:, None] * self._field_maps)
 
-    def misfit(self, data: Array, unknowns: Array) -> Array:
-        """The weighted residual of each channel, as (batch, channel, 2, alm)."""
-        return self._analyze(data - self.predict(unknowns), 1 / self._root_area)
+    def seen_excess(self, misfit: Array) -> Array:
+        """The most probable excess in every channel, from the free ones."""
+        weights = (self.free_weights * self.model.dust_power)[:, None]
+        return combine(self.excess[:, :-1], weights * self._whitened(misfit)[:-1])
 
-    def solve(self, data: Array, steps: int, start: Array | None = None) -> Array:
-        """Take `steps` of preconditioned conjugate gradients towards the most probable unknowns."""
-        unknowns = np.zeros((len(data), *self._field_root.shape[1:]), np.complex64) if start is None else start
-        gradient = self._adjoint(data - self.predict(unknowns)) - unknowns
-        direction = _apply(self._preconditioner, gradient)
-        size = _dot(gradient, direction)
-        for _ in range(steps):
-            # With few bands the solution is soon exact, and further steps would only stir the rounding.
-            if (settled := size < _SETTLED).all():
+    def solve(self, score: Score, data: Array, guess: Array, steps: int, settled: float) -> Array:
+        """Stops after `steps`, or when chi-squared has about `settled` left to gain, and a small share of all.
+
+        The first step is along `guess`, so one that does not suit the data does no harm.
+        """
+        unknowns, gradient = np.zeros_like(guess), self._adjoint(score(data))
+        settled = min(settled, _LEFT_SHARE * _dot(gradient, _apply(self._preconditioner, gradient)))
+        # Each direction is made conjugate to all before it, or single precision would make the path chaotic.
+        directions, duals = np.empty((2, steps + 1, 2 * guess.size), np.float32)
+        for step in range(steps + bool(guess.any())):
+            if step == 0 and guess.any():
+                direction = guess
+            elif _dot(gradient, direction := _apply(self._preconditioner, gradient)) <= settled:
                 break
-            change = self._adjoint(self.predict(direction)) + direction
-            length = np.where(settled, 0, size / _dot(direction, change))
+            directions[step] = _flat(direction) - duals[:step] @ _flat(direction) @ directions[:step]
+            direction = directions[step].view(np.complex64).reshape(guess.shape)
+            change = self._adjoint(score(self.predict(direction))) + direction
+            curvature = _dot(direction, change)
+            duals[step] = _flat(change * multiplicity(FIELD_LMAX) / curvature)
+            length = _dot(direction, gradient) / curvature
             unknowns, gradient = unknowns + length * direction, gradient - length * change
-            downhill = _apply(self._preconditioner, gradient)
-            size, previous = _dot(gradient, downhill), size
-            direction = downhill + np.where(settled, 0, size / previous) * direction
         return unknowns
 
-    def foregrounds(self, unknowns: Array) -> Array:
-        """What a solution for this sky's data puts in each channel, as (channel, 2, alm)."""
-        left = (self.data - self.predict(unknowns))[0]
-        multiples = (self._unmix.T @ (self._template_basis @ left)).reshape(CHANNELS, 2).astype(np.float32)
-        varying = mix(self.model.response, self.model.fine.forward(_apply(self._field_root, unknowns))[0])
-        return np.asarray(varying + np.einsum("jt,ten->jen", multiples, self.model.fine.templates))
+    @cached_property
+    def sensitivities(self) -> Array:
+        """(field, channel, Q or U, *pixels): the free channels' answers over their noise, then what is left of
+        the carrier's."""
+        free = self.response[:-1].T[..., None, None] * np.sqrt(self.free_weights)
+        carrier = np.tensordot(self.response.T, self._to_carrier, 1)
+        return np.concatenate([free, carrier[:, None]], axis=1)[:, :, None] * self._field_maps[:, None]
 
-    def _analyze(self, flat: Array, weight: Array) -> Array:
-        flat = flat - (flat @ self._template_basis.T) @ self._template_basis
-        return analyze(flat.reshape(len(flat), CHANNELS, 2, *GRID.shape) * weight, GRID, FIELD_LMAX)
+    @cached_property
+    def _to_carrier(self) -> Array:
+        return np.concatenate([-self.gains, np.ones_like(self.gains[:1])])
 
-    def _adjoint(self, flat: Array) -> Array:
-        whitened = self._analyze(flat, self.model.trust / self._root_area)
-        fields = self.model.coarse.adjoint((self._response * whitened[:, :, None]).sum(axis=1))
-        return _apply(self._field_root.swapaxes(0, 1), fields)
+    def _whitened(self, maps: Array) -> Array:
+        """Take 1/f noise out of the free channels."""
+        if self.model.whitening is None:
+            return maps
+        free = scale(analyze(maps[..., :-1, :, :, :], GRID, FIELD_LMAX, spin=2), self.model.whitening)
+        return np.concatenate([synthesize(free, GRID, spin=2), maps[..., -1:, :, :, :]], axis=-4)
 
-    def _invert_mean_curvature(self, response: Array, field_root: Array) -> Array:
+    def _template_products(self, scores: Array) -> Array:
+        products = scores.reshape(-1, len(self._weighted_templates)) @ self._weighted_templates
+        return products.reshape(*scores.shape[:-4], -1)
+
+    def _best_multiples(self, scores: Array) -> Array:
+        return (self._template_products(scores) @ self._unmix).astype(np.float32)
+
+    def _adjoint(self, scores: Array) -> Array:
+        maps = np.einsum("fqyx,fqyx->fyx", combine(self.response.T, scores), self._field_maps)
+        return _apply(self._field_root.swapaxes(0, 1), analyze(maps, GRID, FIELD_LMAX))
+
+    def _invert_mean_curvature(self) -> Array:
         """The inverse of the normal matrix for a sky that is equally bright everywhere."""
-        # The templates' structure ties even the smoothest field to data at l of 14 or so.
-        by_degree = np.einsum("elji,eljk->lik", response, response)[np.maximum(np.arange(FIELD_LMAX + 1), 14)] / 2
-        maps = (self.model.coarse.maps * self.model.trust * self._root_area).reshape(len(FIELDS), -1)
-        curvature = _SOFTENING * by_degree * (maps @ maps.T) / (4 * np.pi)
-        return np.linalg.inv(field_root.swapaxes(1, 2) @ curvature @ field_root + np.eye(len(FIELDS)))
+        weights = np.tile(_AREA, (CHANNELS, 1, 1, 1))
+        weights[-1] *= self._carrier_weights * (0.3 + self.model.forfeit / 2) / self.model.carrier_noise[1, _TYPICAL_L]
+        rows, root = (self.sensitivities * np.sqrt(weights)).reshape(len(FIELDS), -1), self.prior.field_root
+        curvature = _SOFTENING[:, None, None] * (rows @ rows.T) / (4 * np.pi)
+        return np.linalg.inv(root.swapaxes(1, 2) @ curvature @ root + np.eye(len(FIELDS)))
+
+
+def combine(matrix: Array, maps: Array) -> Array:
+    """Along the first axis of the maps."""
+    return (matrix.astype(np.float32) @ maps.reshape(len(maps), -1)).reshape(len(matrix), *maps.shape[1:])
 
 
 def _by_mode(matrices: Array) -> Array:
-    """(..., l, i, j) to (i, j, ..., alm)."""
-    return np.take(np.moveaxis(matrices, (-2, -1), (0, 1)).astype(np.float32), degrees(FIELD_LMAX), axis=-1)
+    """(l, i, j) to (i, j, 2 alm), for the real and the imaginary part of each coefficient."""
+    return np.take(np.moveaxis(matrices, 0, -1).astype(np.float32), degrees(FIELD_LMAX).repeat(2), axis=-1)
 
 
 def _apply(matrices: Array, vectors: Array) -> Array:
-    return np.asarray((matrices * vectors[:, None]).sum(axis=2))
+    return np.einsum("ijn,jn->in", matrices, np.ascontiguousarray(vectors).view(np.float32)).view(np.complex64)
 
 
-def _dot(first: Array, second: Array) -> Array:
-    """Of positive forms, and never quite 0."""
-    return ((first.conj() * second).real * multiplicity(FIELD_LMAX)).sum(axis=(1, 2), keepdims=True) + 1e-20
+def _dot(first: Array, second: Array) -> float:
+    return float(np.vdot(first, second * multiplicity(FIELD_LMAX)).real)
+
+
+def _flat(alms: Array) -> Array:
+    return alms.ravel().view(np.float32)

@@ -6,7 +6,7 @@ import numpy as np
 
 from polarsky.cleaning.blend import make_blend
 from polarsky.cleaning.channels import Channels, Recombination
-from polarsky.cleaning.field_solver import FieldModel, Prior
+from polarsky.cleaning.field_model import FieldModel, Prior
 from polarsky.cleaning.spectral_fields import FieldFit, fit_spectral_fields
 from polarsky.sphere.harmonics import Array
 
@@ -15,6 +15,8 @@ from polarsky.sphere.harmonics import Array
 class FrozenCleaning:
     recombination: Recombination
     channels: Channels
+    kept_sky: Array
+    """The mask outside which the spectral fields may take the CMB."""
     prior: Prior | None
     """Of the spectral fields, if the method fits them."""
     fit: FieldFit | None
@@ -23,11 +25,12 @@ class FrozenCleaning:
     def __call__(self, alms: Array) -> Array:
         """(band, 2, alm) to the cleaned E and B."""
         channels = self._channels(alms)
-        return self._blended(channels, fit_spectral_fields(FieldModel(channels), self.prior) if self.prior else None)
+        fit = fit_spectral_fields(FieldModel(channels, self.kept_sky), self.prior) if self.prior else None
+        return self._blended(channels, fit)
 
     def noise(self, alms: Array) -> Array:
         """The same without the spectral fields, whose noise counts as residual."""
-        fit = self.fit and replace(self.fit, foregrounds=np.zeros_like(self.fit.foregrounds))
+        fit = self.fit and FieldFit(0 * self.fit.foregrounds, 0 * self.fit.refinement, self.fit.doubt)
         return self._blended(self._channels(alms), fit)
 
     def _channels(self, alms: Array) -> Channels:

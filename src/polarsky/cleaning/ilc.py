@@ -29,7 +29,7 @@ class IlcSettings:
 
 
 NILC = IlcSettings((70, 70, 70, 30, 20, 15, 12), (0, 0, 0, 14, 9, 7, 6), (1, 1, 1), 0.01)
-AFTER_FIELDS = IlcSettings((37, 37, 37, 70, 45, 30, 25), (25, 25, 25, 16, 10, 7, 6), (0.12, 1, 0.7, 0.3), 0.5)
+AFTER_FIELDS = IlcSettings((45, 45, 45, 70, 45, 30, 25), (27, 27, 27, 16, 10, 7, 6), (0.13, 1, 0.7, 0.3), 0.05)
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,10 @@ class Ilc:
     @cached_property
     def cleaned_b(self) -> Array:
         return self.blend.cleaned_b(self.gains)
+
+    @cached_property
+    def noise_power(self) -> Array:
+        return self.blend.noise_power(self.gains)
 
     @cached_property
     def result_power(self) -> Array:

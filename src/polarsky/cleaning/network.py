@@ -6,7 +6,7 @@ from torch.nn.functional import silu
 
 from polarsky.cleaning.blend import FIELD_REGRESSORS, TRAINED_SCALES
 from polarsky.cleaning.features import FEATURES, PAIRS
-from polarsky.learning.flipout import FlipoutConv, repeatable
+from polarsky.learning.flipout import FlipoutConv, repeatable, without_spread
 from polarsky.learning.training import Batch, check_device, import_weights
 from polarsky.learning.unet import UNet, compressed
 from polarsky.sphere.harmonics import Array
@@ -14,6 +14,8 @@ from polarsky.sphere.harmonics import Array
 WIDTHS = (32, 32, 32, 32)
 # The loss gives every scale this many modes, so the few that r rests on count as much as all the rest.
 _MODES_A_SCALE = 3000
+# Half of each change gains as much as the whole on fresh random Galaxies, and does a quarter of the harm on odd skies.
+_TRUST = 0.5
 
 
 class GainNetwork(nn.Module):
@@ -53,15 +55,15 @@ def turn_sky(batch: Batch) -> Batch:
 
 
 @torch.no_grad()
-def sample_network(
-    weights: dict[str, Array], features: Array, count: int, seed: int, device: str = "cpu"
+def run_network(
+    weights: dict[str, Array], features: Array, device: str, draws: int = 0, seed: int = 0
 ) -> tuple[Array, Array]:
-    """For `count` draws of the weights: changes of gain, and factors on the error power."""
+    """Changes of gain and factors on the error power, for each of `draws` of the weights, or else for their mean."""
     with repeatable():
         network = GainNetwork()
-        import_weights(network, weights)
+        import_weights(network, weights if draws else without_spread(weights))
         network.to(check_device(device))
         torch.manual_seed(seed)
         inputs = torch.from_numpy(features).to(device, torch.float32)[None]
-        changes, log_powers = zip(*(network(inputs) for _ in range(count)), strict=True)
-    return torch.cat(changes).movedim(-1, 2).cpu().numpy(), torch.cat(log_powers).exp().cpu().numpy()
+        changes, log_powers = zip(*(network(inputs) for _ in range(draws or 1)), strict=True)
+    return _TRUST * torch.cat(changes).movedim(-1, 2).cpu().numpy(), torch.cat(log_powers).exp().cpu().numpy()

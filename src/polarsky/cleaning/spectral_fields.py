@@ -1,57 +1,85 @@
-"""Predict the carrier's foregrounds with spectral fields, without eating its CMB.
+"""Predict the channels' foregrounds with spectral fields, without eating the CMB inside the mask.
 
-The carrier is the best guide to its own foregrounds, since a smooth change of law shows at every
-scale of a template. So it joins the data, but each mode is predicted by a fit that left it out.
+The carrier is the best guide to its own foregrounds, since a smooth change of law shows at every scale of a
+template. A blind fit heeds its B only where the CMB is forfeit. Each mode is then refined by a fit that heeds the rest
+too, but for the modes like it.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from polarsky.cleaning.field_prior import learn_prior
-from polarsky.cleaning.field_solver import FIELD_LMAX, FieldModel, Prior, System
-from polarsky.sky.cmb import cmb_power
-from polarsky.sphere.harmonics import Array, degrees, scale
+from polarsky.cleaning.field_doubt import field_doubt
+from polarsky.cleaning.field_model import DATA_WINDOW, FIELD_LMAX, GRID, TEMPLATE_OF, FieldModel, Prior
+from polarsky.cleaning.field_solver import System, combine
+from polarsky.sphere.harmonics import (
+    Array,
+    analyze,
+    degrees,
+    fade,
+    gauss_grid_for,
+    mix,
+    resize,
+    scale,
+    synthesize,
+)
 from polarsky.threads import in_parallel
 
 _ELL = np.arange(FIELD_LMAX + 1)
-# The CMB is noise to the fit, so this r sets only how much each mode is heeded, and biases nothing.
-_NOMINAL_R = 1e-3
-_SHARED_STEPS, _OWN_STEPS = 70, 25
-# How much of what the carrier's B adds to the fit is taken, in the bump and above it. The antipodes are never quite
-# alike, so it costs signal in proportion, while its worth falls only as the square of what is left out.
-_CARRIER_SHARES = 0.65, 0.25
+_MOST_STEPS, _SETTLED = 60, 600.0
+# The reionization bump. Its fits also heed every mode a little way above it.
+_BUMP_LMAX = 12
+_ABOVE_BUMP = 1 - fade(_BUMP_LMAX, _BUMP_LMAX + 4, FIELD_LMAX)
+# How much of the refinement is taken, in the bump and above it. The antipodes are never quite alike, so it
+# costs signal in proportion, while its worth falls only as the square of what is left out.
+_SHARES = np.interp(_ELL, (10, 16), (0.9, 0.6))
 
 
 @dataclass(frozen=True)
 class FieldFit:
     foregrounds: Array
-    """(4, E or B, alm): the predictions for free channels 3 to 5 and the carrier, over unit noise."""
-    leftover_gains: Array
-    """(l, 3): what the carrier holds of the foregrounds that the fields leave in those free channels."""
-
-
-def choose_prior(model: FieldModel, rng: np.random.Generator) -> Prior:
-    cmb = cmb_power(_NOMINAL_R, 1, FIELD_LMAX) / model.unit_uk[: FIELD_LMAX + 1] ** 2
-    return learn_prior(model, cmb, rng)
+    """(4, E or B, alm): the blind predictions for free channels 3 to 5 and the carrier, over unit noise."""
+    refinement: Array
+    """To add to that of the carrier's B. No gain is fitted to it, since it holds the CMB of the antipode."""
+    doubt: Array
+    """As `field_doubt` gives it."""
 
 
 def fit_spectral_fields(model: FieldModel, prior: Prior) -> FieldFit:
     """For given templates and prior, this is linear in the other channels."""
-    lmax = len(model.unit_uk) - 1
-    # On a faint patch the carrier's E tells nothing, and would only bring some of the CMB's into B.
-    heed_e = np.full(FIELD_LMAX + 1, model.observed_share > 0.5)
-    blind = System(model, prior, heed=np.array([heed_e, np.zeros(FIELD_LMAX + 1)]))
-    start = blind.solve(blind.data, _SHARED_STEPS)
+    system, channels = System(model, prior), model.channels
+    unknowns = system.solve(system.blind_score, system.data, prior.guess, _MOST_STEPS, _SETTLED)
+    misfit = system.data - system.predict(unknowns)
+    multiples = system.multiples(misfit)
+    data = system.data - system.of_multiples(multiples)
 
-    def predict(parity: int) -> Array:
-        system = System(model, prior, heed=np.array([heed_e, parity != _ELL % 2]))
-        return system.foregrounds(system.solve(system.data, _OWN_STEPS, start))
+    def unexplained(solution: Array) -> Array:
+        misfit = data - system.predict(solution)
+        return misfit - system.seen_excess(misfit)
 
-    # Even and odd l are the two halves of the sky added to and taken from their antipodes. A mask
-    # that is alike at the antipodes, as the Galaxy's is, keeps them independent.
-    with_b, without_b = np.where(degrees(lmax) % 2, *in_parallel(predict, (1, 0))), blind.foregrounds(start)
-    shares = np.interp(np.arange(lmax + 1), (10, 16), _CARRIER_SHARES)
-    foregrounds = (without_b + scale(with_b - without_b, shares)).astype(np.complex64)
-    root = prior.noise_root()[1, np.minimum(np.arange(lmax + 1), FIELD_LMAX)]
-    return FieldFit(foregrounds, np.linalg.solve(root[:, :-1, :-1].swapaxes(1, 2), root[:, -1, :-1, None])[..., 0])
+    left = unexplained(unknowns)
+
+    def refine(parity: int) -> Array:
+        """Even and odd l are the two halves of the sky added to and taken from their antipodes, and a mask
+        that is alike at the antipodes keeps them independent."""
+        solution, changes = unknowns, []
+        for heed in np.maximum(parity != _ELL % 2, [0 * _ELL, _ABOVE_BUMP]):
+            solution = system.solve(system.score_with(heed), data, solution, _MOST_STEPS, _SETTLED)
+            changes.append(analyze(left[-1] - unexplained(solution)[-1], GRID, FIELD_LMAX, spin=2)[1])
+        return np.where(degrees(FIELD_LMAX) > _BUMP_LMAX, *changes) * (degrees(FIELD_LMAX) % 2 == parity)
+
+    refinement = scale(np.add(*in_parallel(refine, (0, 1))), _SHARES * channels.from_steady[_ELL, -1, -1])
+    coarse = resize(analyze(system.data - left, GRID, FIELD_LMAX, spin=2), channels.lmax)
+    beyond = 1 - np.pad(DATA_WINDOW, (0, channels.lmax - FIELD_LMAX))
+    steady = coarse + scale(_at_every_scale(system, unknowns, multiples), beyond)
+    foregrounds = mix(channels.from_steady @ system.axes.T, steady)
+    return FieldFit(foregrounds, resize(refinement, channels.lmax), field_doubt(system))
+
+
+def _at_every_scale(system: System, unknowns: Array, multiples: Array) -> Array:
+    """The fields and the multiples on the whole templates, which reach beyond the data of the fit."""
+    channels = system.model.channels
+    grid, templates = gauss_grid_for(lmax := channels.lmax), channels.templates
+    templates = scale(templates, fade(0.84 * lmax, lmax + 1, lmax))
+    maps = synthesize(system.fields(unknowns), grid)[:, None] * synthesize(templates, grid, spin=2)[TEMPLATE_OF]
+    return analyze(combine(system.response, maps), grid, lmax, spin=2) + combine(multiples.reshape(-1, 2), templates)

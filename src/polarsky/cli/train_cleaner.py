@@ -14,7 +14,7 @@ def add_to(add_parser: AddParser) -> None:
     parser.add_argument(
         "--work", type=Path, metavar="DIR", help="holds the skies (3 MB each) and the checkpoint; default: WEIGHTS.work"
     )
-    for name, default in (("training", 1000), ("validation", 60), ("calibration", 500)):
+    for name, default in (("training", 1000), ("validation", 60), ("calibration", 600)):
         parser.add_argument(
             f"--{name}-skies", type=at_least(2), default=default, metavar="N", help=f"default: {default}"
         )

@@ -20,6 +20,8 @@ from polarsky.sphere.tiles import Panel, mosaic
 # A panel is small enough to be flat, and to stay in the processor's cache.
 _PANEL_RADIANS, _PANEL_PIXELS = np.radians(22), 300
 _OVERLAP_PIXELS = 4
+# Coarser octaves are too quick for a progress bar.
+_SLOW_TOP = 400
 
 
 class Canvas(Protocol):
@@ -85,7 +87,9 @@ class Sphere:
             return panel.project(predicted * panel.fade(*tile.angles()).astype(np.float32) + random, tile, self.grid)
 
         octave, pieces = np.zeros_like(known), on_threads(grow_panel, panels, rng.spawn(len(panels)))
-        for where, piece in tqdm(pieces, f"dust to l = {self.top:.0f}", len(panels), unit="panel", delay=2):
+        for where, piece in tqdm(
+            pieces, f"dust to l = {self.top:.0f}", len(panels), unit="panel", delay=2, disable=self.top < _SLOW_TOP
+        ):
             octave[where] += piece
         return octave
 

@@ -15,7 +15,7 @@ from polarsky.sphere.harmonics import (
     spectrum,
     synthesize,
 )
-from polarsky.sphere.masks import MASK_GRID, faintest_sky
+from polarsky.sphere.masks import MASK_GRID, faintest_skies
 from polarsky.sphere.minkowski import functionals_on_sphere
 from polarsky.sphere.tiles import Tile
 
@@ -69,7 +69,7 @@ def spectra_by_sky_fraction(modes: Array) -> Array:
         _envelope(modes, MASK_GRID),
     )
     for fraction in SKY_FRACTIONS:
-        mask = _redrawn(faintest_sky(brightness, fraction), grid)
+        mask = _redrawn(faintest_skies(brightness, [fraction])[0], grid)
         t, (e, b) = analyze(intensity * mask, grid, lmax), analyze(qu * mask, grid, lmax, spin=2)
         powers = spectrum(np.array([t, e, b, t]), np.array([t, e, b, e])) / np.average(mask**2, weights=grid.area)
         powers *= ell * (ell + 1) / (2 * np.pi) / gaussian_beam(12, lmax) ** 2

@@ -1,4 +1,4 @@
-"""The exact Gaussian likelihood of the reionization bump on a cut sky.
+"""The Gaussian likelihood of the reionization bump on a cut sky.
 
 The data are the pseudo-coefficients that the mask leaves well measured. Their covariance knows
 where on the sky the residual is, so clean regions count for more. Each band's residual has an
@@ -24,6 +24,7 @@ from polarsky.sphere.harmonics import (
     degrees,
     fade,
     gauss_grid,
+    gauss_grid_for,
     multiplicity,
     resize,
     scale,
@@ -36,8 +37,9 @@ _BUMP_LMAX = int(EDGES[BUMP_BANDS]) - 1
 # The mask mixes in smaller scales; they are faded out by this l.
 _LMAX = 39
 # Modes that keep less of their power under the mask than this share of the best are mostly edge.
-_CONCENTRATION = 0.1
-_DRAWS = 128
+_CONCENTRATION = 0.03
+# Draws of the amplitudes, and the groups of like draws that share one basis.
+_DRAWS, _BASES = 128, 4
 # The prior on the log amplitudes is Student's t: foregrounds that nobody simulated make its tails heavy.
 _DEGREES_OF_FREEDOM = 5
 _PROPOSAL_WIDTH = 1.5
@@ -45,7 +47,7 @@ _PROPOSAL_WIDTH = 1.5
 
 @dataclass(frozen=True)
 class BumpLikelihood:
-    """A function of r alone. For each draw of the amplitudes, the modes are turned to be independent."""
+    """A function of r alone. For each draw of the amplitudes, the modes are turned to be all but independent."""
 
     variances: Array
     """(draw, mode): of all but the tensor signal, whose variance is r."""
@@ -54,8 +56,13 @@ class BumpLikelihood:
 
     def __call__(self, r: Array | float) -> Array:
         """The log likelihood at each r."""
-        variances = np.asarray(r)[..., None, None] + self.variances
-        return logsumexp(self.log_weights - np.sum(self.powers / variances + np.log(variances), axis=-1) / 2, axis=-1)
+        # Single precision holds each mode's change from r = 0, though not the sum of all their terms.
+        pulls, ones = self.powers / self.variances, np.ones(self.powers.shape[1], np.float32)
+        at_zero = self.log_weights - np.sum(pulls + np.log(self.variances), axis=-1) / 2
+        shares = np.asarray(r, np.float32)[..., None, None] / self.variances.astype(np.float32)
+        shares += 1
+        changes = (pulls.astype(np.float32) * (1 / shares - 1) + np.log(shares, out=shares)) @ ones
+        return logsumexp(at_zero - changes / 2, axis=-1)
 
 
 NO_BUMP = BumpLikelihood(np.zeros((1, 0)), np.zeros((1, 0)), np.zeros(1))
@@ -71,18 +78,24 @@ def bump_likelihood(estimate: Estimate, window: Window, spectrum: CalibratedSpec
     restored = scale(resize(estimate.b, _LMAX), np.interp(ell, centres, window.kept * np.ones(len(centres))) ** -0.5)
     data = (modes.conj() * restored).real @ multiplicity(_LMAX)
 
-    known = _covariance(modes, a_lens * transfer * lensing_bb(_LMAX))
-    known += _local_covariances(modes, estimate, estimate.noise).sum(axis=0)
-    boosted = scale(modes, np.sqrt(np.interp(ell, centres, spectrum.residual_boost)))
-    residuals = _local_covariances(boosted, estimate, estimate.residual)
+    noises, residuals = _local_covariances(modes, estimate)
+    known = _covariance(modes, a_lens * transfer * lensing_bb(_LMAX)) + noises.sum(axis=0)
+    peaks = [needlet.peak for needlet in estimate.needlets[: len(residuals)]]
+    residuals *= np.interp(peaks, centres, spectrum.residual_boost)[:, None, None]
 
     draws, log_weights = _amplitude_draws()
     amplitudes = np.exp(draws @ np.linalg.cholesky(spectrum.covariance[:BUMP_BANDS, :BUMP_BANDS]).T)
     # The first needlets peak in the bump's bands, one in each.
     by_scale = amplitudes[:, np.minimum(np.arange(len(residuals)), BUMP_BANDS - 1)]
-    parts = in_parallel(np.linalg.eigh, np.split(known + np.tensordot(by_scale, residuals, 1), 8))
-    variances, vectors = map(np.concatenate, zip(*parts, strict=True))
-    return BumpLikelihood(variances, (data @ vectors) ** 2, log_weights)
+
+    def diagonalized(alike: Array) -> Array:
+        vectors = np.linalg.eigh(known + np.tensordot(alike.mean(axis=0), residuals, 1))[1]
+        of_known, of_residuals = (np.sum(matrices @ vectors * vectors, axis=-2) for matrices in (known, residuals))
+        return np.array(np.broadcast_arrays(of_known + alike @ of_residuals, (data @ vectors) ** 2))
+
+    order = np.argsort(amplitudes.prod(axis=1))
+    variances, powers = np.concatenate(in_parallel(diagonalized, np.split(by_scale[order], _BASES)), axis=1)
+    return BumpLikelihood(variances, powers, log_weights[order])
 
 
 def _measured_modes(weights: Array) -> Array:
@@ -92,8 +105,8 @@ def _measured_modes(weights: Array) -> Array:
     harmonics = np.concatenate([units, 1j * units[units.argmax(axis=1) > _LMAX]])
     grid = gauss_grid(_LMAX + _BUMP_LMAX + 1)
     smooth_weights = synthesize(analyze(weights, MASK_GRID, _LMAX + _BUMP_LMAX), grid)
-    modes = analyze(synthesize(harmonics, grid) * smooth_weights, grid, _LMAX)
-    modes = scale(modes, fade(_BUMP_LMAX + 4, _LMAX + 1, _LMAX) * (np.arange(_LMAX + 1) > 1))
+    modes = analyze(synthesize(harmonics.astype(np.complex64), grid) * smooth_weights.astype(np.float32), grid, _LMAX)
+    modes = scale(modes.astype(complex), fade(_BUMP_LMAX + 4, _LMAX + 1, _LMAX) * (np.arange(_LMAX + 1) > 1))
     kept, vectors = np.linalg.eigh(_covariance(modes, np.ones(_LMAX + 1)))
     return vectors.T[kept > _CONCENTRATION * kept[-1]] @ modes
 
@@ -102,16 +115,19 @@ def _covariance(modes: Array, power: Array) -> Array:
     return ((scale(modes, power) * multiplicity(_LMAX)) @ modes.conj().T).real
 
 
-def _local_covariances(modes: Array, estimate: Estimate, cells: Array) -> Array:
-    """(scale, mode, mode): the covariance from each scale of an error whose power varies over the sky."""
-    grid, covariances = gauss_grid(_LMAX + 1), []
-    weights = grid.area * estimate.survey.variance_on(grid)
-    for power, local in zip(estimate.scale_spectra[:, : _LMAX + 1], cells, strict=True):
-        if power.any():
-            maps = synthesize(scale(modes, np.sqrt(power)), grid) * np.sqrt(spread(local, grid) * weights)
-            flat = maps.reshape(len(modes), -1)
-            covariances.append(flat @ flat.T)
-    return np.array(covariances)
+def _local_covariances(modes: Array, estimate: Estimate) -> Array:
+    """(noise or residual, scale, mode, mode): the covariances of errors whose power varies over the sky."""
+    spectra = estimate.scale_spectra[:, : _LMAX + 1]
+
+    def of_scale(index: int) -> Array:
+        lmax = int(np.flatnonzero(spectra[index])[-1])
+        grid = gauss_grid_for(max(lmax, 23))
+        maps = synthesize(scale(resize(modes, lmax).astype(np.complex64), np.sqrt(spectra[index])), grid)
+        powers = spread(np.array([estimate.noise[index], estimate.residual[index]]), grid)
+        weights = np.sqrt(powers * grid.area * estimate.survey.variance_on(grid), dtype=np.float32)
+        return np.array([(flat := (maps * weight).reshape(len(modes), -1)) @ flat.T for weight in weights], float)
+
+    return np.stack(in_parallel(of_scale, range(spectra.any(axis=1).sum())), axis=1)
 
 
 @cache

@@ -15,6 +15,7 @@ from polarsky.sky.cmb import cmb_power
 from polarsky.sphere.cells import CELLS, blur, sample
 from polarsky.sphere.harmonics import Array, lmax_of
 from polarsky.sphere.masks import MASK_GRID
+from polarsky.threads import in_parallel
 
 _LEAST_PROBABILITY = 0.002
 # A smaller turn of the polarization angle fakes an r of 1e-4 at most.
@@ -75,8 +76,9 @@ def check_zones_agree(estimate: Estimate, window: Window, calibration: Calibrati
     dirt += 0.01 * MASK_GRID.directions[:, 2]  # Evenly clean sky is split into north and south.
     low, middle, high = np.quantile(dirt, (0.4, 0.5, 0.6), weights=window.weights**2, method="inverted_cdf")
     share = (1 + np.tanh(2 * (dirt - middle) / (high - low))) / 2
-    (r, a_lens), found = posterior.peak, []
-    for part in (1 - share, share):
+    r, a_lens = posterior.peak
+
+    def r_and_variance(part: Array) -> tuple[float, float]:
         stated = measure_bandpowers(
             estimate, Window(window.weights * part, window.flattening, window.edges, window.survey)
         )
@@ -85,8 +87,9 @@ def check_zones_agree(estimate: Estimate, window: Window, calibration: Calibrati
         used = window.edges[:-1] >= EDGES[1]
         weights = np.linalg.solve(spectrum.cmb_covariance(r, a_lens)[np.ix_(used, used)], spectrum.tensor[used])
         variance = 1 / (weights @ spectrum.tensor[used])
-        found.append((variance * weights @ (spectrum.cmb - a_lens * spectrum.lensing)[used], variance))
-    (clean, dirty), variances = np.transpose(found)
+        return variance * weights @ (spectrum.cmb - a_lens * spectrum.lensing)[used], variance
+
+    (clean, dirty), variances = np.transpose(in_parallel(r_and_variance, (1 - share, share)))
     deviations = float((dirty - clean) / np.sqrt(variances.sum()))
     finding = (
         f"the mask's cleaner half gives r = {clean:.2g} and its dirtier half {dirty:.2g} ({deviations:+.1f} sigma)"

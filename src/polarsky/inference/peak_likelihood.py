@@ -17,8 +17,16 @@ def peak_misfit(spectrum: CalibratedSpectrum, r: Array | float, a_lens: Array | 
     expected = spectrum.expected(r, a_lens)[..., peak]
     sampling = 2 / (9 * spectrum.modes[peak])
     leverage = spectrum.doubtful[peak] / (3 * expected)
-    covariance = leverage[..., None] * spectrum.covariance[np.ix_(peak, peak)] * leverage[..., None, :]
-    np.einsum("...ii->...i", covariance)[...] += sampling + spectrum.noise_variance[peak] / (3 * expected) ** 2
+    variance = sampling + spectrum.noise_variance[peak] / (3 * expected) ** 2
     misfit = np.cbrt(spectrum.measured[peak] / expected) - (1 - sampling)
-    chi_squared = np.sum(misfit * np.linalg.solve(covariance, misfit[..., None])[..., 0], axis=-1)
-    return chi_squared, np.linalg.slogdet(covariance)[1] + 2 / 3 * np.sum(np.log(expected), axis=-1)
+    leverage, variance, misfit = (np.moveaxis(array, -1, 0).copy() for array in (leverage, variance, misfit))
+    covariance = np.einsum("ij,i...,j...->ij...", spectrum.covariance[np.ix_(peak, peak)], leverage, leverage)
+    # Each band is conditioned on those before it, for every r at once. LAPACK would take the small matrices singly.
+    for band in range(len(misfit)):
+        later = slice(band + 1, None)
+        variance[band] += covariance[band, band]
+        gains = covariance[later, band] / variance[band]
+        misfit[later] -= gains * misfit[band]
+        covariance[later, later] -= gains[:, None] * covariance[band, later]
+    log_determinant = np.log(variance).sum(axis=0) + 2 / 3 * np.log(expected).sum(axis=-1)
+    return np.sum(misfit**2 / variance, axis=0), log_determinant

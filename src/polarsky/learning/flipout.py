@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from polarsky.sphere.harmonics import Array
+
 # The posterior starts at this share of the prior's width, so that early gradients are not drowned.
 _FIRST_WIDTH = 0.05
 
@@ -33,6 +35,8 @@ class FlipoutConv(nn.Module):
         if self.periodic and (margin := self.mean.shape[-1] // 2):
             maps = torch.cat([maps[..., -margin:, :], maps, maps[..., :margin, :]], dim=-2)
         shared = self.log_deviation.exp() * torch.randn_like(self.mean)
+        if len(maps) == 1:  # One example needs no signs to give it weights of its own.
+            return self._convolve(maps, self.mean + shared, self.bias)
         perturbation = self._convolve(maps * _signs(maps), shared, None)
         return torch.addcmul(self._convolve(maps, self.mean, self.bias), perturbation, _signs(perturbation))
 
@@ -74,6 +78,11 @@ def repeatable() -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(threads)
+
+
+def without_spread(weights: dict[str, Array]) -> dict[str, Array]:
+    """Exported weights whose every draw is their mean."""
+    return {name: array - math.inf if name.endswith(".log_deviation") else array for name, array in weights.items()}
 
 
 def divergence(network: nn.Module) -> Tensor:

@@ -4,6 +4,8 @@ Nothing here is fitted to a map. The ranges are set wide around published values
 trained on these skies must hold on the real one, whose laws nobody knows.
 """
 
+import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,16 +18,29 @@ _SYNCHROTRON_PIVOT_GHZ = 23.0
 _SLABS = 3
 # The range of the median polarized brightness of dust at its pivot, in uK_RJ, and its fraction in an ordered field.
 _DUST_MEDIANS, _INTRINSIC_FRACTION = (2.5, 8), 0.15
+# Takes the coefficients of a log intensity, and returns them with other small scales.
+Texture = Callable[[Array, np.random.Generator], Array]
 
 
-def random_galaxy(frequencies_ghz: Array, lmax: int, rng: np.random.Generator, dust_eb: Array | None = None) -> Array:
-    """E and B of one Galaxy in uK_CMB, before any beam, with shape (band, 2, alm).
+@dataclass(frozen=True)
+class Galaxy:
+    alms: Array
+    """(band, E or B, alm) in uK_CMB, before any beam."""
+    traits: set[str]
+    """Those that it has of filaments, clouds, decorrelation and grains."""
 
-    `dust_eb`, in uK_RJ at DUST_PIVOT_GHZ, takes the place of its own dust. The laws are still its own.
-    """
+
+def random_galaxy(
+    frequencies_ghz: Array,
+    lmax: int,
+    rng: np.random.Generator,
+    dust_eb: Array | None = None,
+    texture: Texture | None = None,
+) -> Galaxy:
+    """`dust_eb`, in uK_RJ at DUST_PIVOT_GHZ, takes the place of its own dust. The laws are still its own."""
     draw = _Draws(gauss_grid(lmax + 1), lmax, rng)
     ghz = frequencies_ghz[:, None, None].astype(np.float32)
-    dust, synchrotron = _dust_and_synchrotron_shapes(draw)
+    dust, synchrotron = _dust_and_synchrotron_shapes(draw, texture)
     if dust_eb is not None:
         q, u = synthesize(dust_eb.astype(np.complex64), draw.grid, spin=2)
         dust = q + 1j * u
@@ -33,7 +48,7 @@ def random_galaxy(frequencies_ghz: Array, lmax: int, rng: np.random.Generator, d
     if draw.chance(0.4):
         total += _spinning_dust(draw, ghz, dust)
     total *= rayleigh_jeans_to_cmb(ghz)
-    return analyze(np.stack([total.real, total.imag], axis=1), draw.grid, lmax, spin=2)
+    return Galaxy(analyze(np.stack([total.real, total.imag], axis=1), draw.grid, lmax, spin=2), draw.traits)
 
 
 def random_dust(lmax: int, rng: np.random.Generator) -> Array:
@@ -53,6 +68,7 @@ class _Draws:
     grid: Grid
     lmax: int
     rng: np.random.Generator
+    traits: set[str] = dataclasses.field(default_factory=set)
 
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
@@ -72,11 +88,16 @@ class _Draws:
         return synthesize(random_alm(power, self.rng).astype(np.complex64), self.grid)
 
 
-def _dust_and_synchrotron_shapes(draw: _Draws) -> tuple[Array, Array]:
+def _dust_and_synchrotron_shapes(draw: _Draws, texture: Texture | None) -> tuple[Array, Array]:
     """Q + iU of each at its pivot, in uK_RJ. They share a magnetic field in part."""
     angles = _polarization(draw)
     shared = draw.uniform(0.1, 0.7)
-    dust = _dust_disc(draw) * angles
+    brightness = _dust_disc(draw)
+    if texture:
+        draw.traits.add("filaments")
+        logs = analyze(np.log(brightness / _median(draw, brightness)), draw.grid, draw.lmax)
+        brightness = np.exp(synthesize(texture(logs, draw.rng), draw.grid))
+    dust = brightness * angles
     synchrotron = _disc(draw, draw.uniform(3, 15), draw.uniform(0.5, 1), draw.uniform(0.3, 0.7))
     synchrotron = synchrotron * (shared * angles + (1 - shared) * _polarization(draw))
     return _with_median(draw, dust, draw.log_uniform(*_DUST_MEDIANS)), _with_median(
@@ -124,12 +145,14 @@ def _thermal_dust(draw: _Draws, ghz: Array, shape: Array) -> Array:
     """Up to three clouds on a line of sight. They differ in both law and angle, so the angle turns with frequency."""
     total, nearest = np.zeros((len(ghz), *shape.shape), np.complex64), shape
     for _ in range(draw.rng.choice(3, p=(0.6, 0.3, 0.1))):
+        draw.traits.add("clouds")
         other = _with_median(draw, _dust_disc(draw) * _polarization(draw), _median(draw, shape))
         share, unlike = draw.uniform(0.1, 0.5), draw.log_uniform(0.03, 0.7)
         cloud = share * ((1 - unlike) * nearest + unlike * other)
         total, nearest = total + cloud * _dust_law(draw, ghz, cloud), nearest - cloud
     total += nearest * _dust_law(draw, ghz, shape)
     if draw.chance(0.15):  # Decorrelation of no particular form, which no model of the laws can follow.
+        draw.traits.add("decorrelation")
         phase = draw.uniform(0.7, 2) * np.log(ghz / DUST_PIVOT_GHZ)
         waves = (wave * (draw.field(-2) + 1j * draw.field(-2)) for wave in (np.sin(phase), np.cos(phase) - 1))
         total *= 1 + draw.log_uniform(3e-4, 5e-3) * sum(waves)
@@ -152,6 +175,7 @@ def _dust_law(draw: _Draws, ghz: Array, shape: Array) -> Array:
         cold_law = modified_blackbody(ghz, DUST_PIVOT_GHZ, beta - draw.uniform(-0.1, 0.3), kelvin / 2)
         law = (1 - cold) * law + cold * cold_law
     if draw.chance(0.25):  # As in grain models, the polarized fraction drifts with frequency, and with the heating.
+        draw.traits.add("grains")
         drift = draw.uniform(-0.08, 0.08) * (1 + draw.uniform(0, 0.15) * warmth)
         step = np.tanh(np.log(np.append(ghz, DUST_PIVOT_GHZ) / draw.uniform(80, 400)) / draw.uniform(0.8, 2))
         law = law * (1 + drift * (step[:-1] - step[-1]).astype(np.float32)[:, None, None])

@@ -1,6 +1,7 @@
 """What an instrument sees of a sky."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from polarsky.sphere.harmonics import (
 from polarsky.sphere.maps import SkyMap, regrade, to_ring
 from polarsky.sphere.masks import resample
 from polarsky.sphere.pixel_window import pixel_window
+from polarsky.threads import together
 
 LARGEST_SPLIT_COUNT = 16
 
@@ -47,12 +49,12 @@ def observe(
     maps: list[list[SkyMap]] = [[] for _ in range(splits)]
     for band, alm, variance in zip(instrument.bands, sky, variances or [None] * len(sky), strict=True):
         beam = band.window(lmax)
-        signal = synthesize(
-            scale(alm.astype(complex), (beam if common is None else common) * pixel_window(nside, lmax)), grid, spin=2
-        )
+        seen = scale(alm.astype(complex), (beam if common is None else common) * pixel_window(nside, lmax))
         deviation = np.sqrt(splits * (1 if variance is None else _pixels(variance, nside)))
-        for split in maps:
-            noise = _noise(band, nside, lmax, rng, deviation)
+        signal, noises = together(
+            partial(synthesize, seen, grid, spin=2), partial(_noises, splits, band, nside, lmax, rng, deviation)
+        )
+        for split, noise in zip(maps, noises, strict=True):
             if common is not None:
                 smoothed = scale(analyze(np.nan_to_num(noise), grid, lmax, spin=2), common / beam)
                 noise = synthesize(smoothed, grid, spin=2) + 0 * deviation
@@ -69,14 +71,16 @@ def observe_harmonics(sky: Array, instrument: Instrument, rng: np.random.Generat
     return sky + random_alm(np.stack([power, power], axis=1), rng)
 
 
-def _noise(band: Band, nside: int, lmax: int, rng: np.random.Generator, deviation: Array) -> Array:
+def _noises(count: int, band: Band, nside: int, lmax: int, rng: np.random.Generator, deviation: Array) -> list[Array]:
     grid, white = healpix_grid(nside), np.radians(band.depth_uk_arcmin / 60) ** 2
-    noise = rng.standard_normal((2, grid.size))
-    noise *= np.sqrt(white / grid.ring_area[0]) * deviation
-    if band.knee_ell:
-        excess = (band.noise_power(lmax) - white) * (np.arange(lmax + 1) > 1)
-        noise += deviation * synthesize(random_alm(np.array([excess, excess]), rng).astype(np.complex64), grid, spin=2)
-    return noise
+    excess, noises = np.outer([1, 1], (band.noise_power(lmax) - white) * (np.arange(lmax + 1) > 1)), []
+    for _ in range(count):
+        noise = rng.standard_normal((2, grid.size))
+        noise *= np.sqrt(white / grid.ring_area[0]) * deviation
+        if band.knee_ell:
+            noise += deviation * synthesize(random_alm(excess, rng).astype(np.complex64), grid, spin=2)
+        noises.append(noise)
+    return noises
 
 
 def _pixels(variance: SkyMap, nside: int) -> Array:

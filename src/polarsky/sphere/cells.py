@@ -26,9 +26,8 @@ def spread(cells: Array, grid: Grid) -> Array:
 
 def pool(maps: Array, grid: Grid) -> Array:
     """Average the pixels of a Gauss grid around each cell, with the weights that `spread` uses."""
-    rings, longitudes = _interpolation(grid)
-    rings = rings * grid.ring_area[:, None].astype(np.float32)
-    return (rings / rings.sum(axis=0)).T @ (maps @ (longitudes / longitudes.sum(axis=0)))
+    rings, longitudes = _averaging(grid)
+    return rings @ maps @ longitudes
 
 
 def sample(cells: Array, directions: Array) -> Array:
@@ -61,6 +60,13 @@ def _interpolation(grid: Grid) -> tuple[Array, Array]:
 
     rows, columns = _positions(grid.colatitude[:, 0], grid.longitude[0])
     return weights(rows, CELLS.shape[0]), weights(columns, CELLS.shape[1])
+
+
+@cache
+def _averaging(grid: Grid) -> tuple[Array, Array]:
+    rings, longitudes = _interpolation(grid)
+    rings = rings * grid.ring_area[:, None].astype(np.float32)
+    return (rings / rings.sum(axis=0)).T.copy(), longitudes / longitudes.sum(axis=0)
 
 
 def _positions(colatitudes: Array, longitudes: Array) -> tuple[Array, Array]:

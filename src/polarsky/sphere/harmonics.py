@@ -5,7 +5,7 @@ axes are batches. Spin-2 arrays carry (E, B) or (Q, U) on the axis before the co
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from math import isqrt, prod
 from typing import Any
 
@@ -13,6 +13,8 @@ import ducc0
 import numpy as np
 from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
+
+from polarsky.threads import thread_count
 
 Array = NDArray[Any]
 
@@ -46,7 +48,7 @@ class Grid:
         step = np.arange(self.size).reshape(self.shape) - self._by_pixel(self.rings["ringstart"])
         return self._by_pixel(self.rings["phi0"]) + step * self._by_pixel(2 * np.pi / self.rings["nphi"])
 
-    @property
+    @cached_property
     def directions(self) -> Array:
         """Unit vectors, with shape (*shape, 3)."""
         return unit_vectors(self.colatitude, self.longitude)
@@ -217,4 +219,4 @@ def smooth(maps: Array, grid: Grid, fwhm_arcmin: float, onto: Grid | None = None
 
 
 def _settings(grid: Grid, spin: int, count: int) -> dict[str, Any]:
-    return {**grid.rings, "spin": spin, "nthreads": 0 if count * grid.size > _THREADED_PIXELS else 1}
+    return {**grid.rings, "spin": spin, "nthreads": thread_count() if count * grid.size > _THREADED_PIXELS else 1}

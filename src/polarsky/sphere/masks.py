@@ -1,5 +1,6 @@
 """Masks: weights from 0 to 1 on one HEALPix grid."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -19,14 +20,14 @@ FINE_NSIDE = 4 * MASK_NSIDE
 _LARGEST_SOURCE_DEGREES2 = 10
 
 
-def faintest_sky(brightness: Array, fraction: float, observed: Array | None = None) -> Array:
-    """The tapered mask of the faintest `fraction` of a positive map, or of all that is `observed` if that is less."""
+def faintest_skies(brightness: Array, fractions: Sequence[float], observed: Array | None = None) -> list[Array]:
+    """Tapered masks of the faintest `fractions` of a positive map, or of all that is `observed` if that is less."""
     observed = np.ones(MASK_GRID.size) if observed is None else observed
     weights = observed + 1e-3
     blurred = smooth(np.log(brightness) * weights, MASK_GRID, 600) / smooth(weights, MASK_GRID, 600).clip(1e-4)
-    share = min(fraction / observed.mean(), 1)
-    limit = np.quantile(blurred, share, weights=observed, method="inverted_cdf") if share < 1 else np.inf
-    return taper(1.0 * (blurred <= limit), fwhm_arcmin=480)
+    shares = np.minimum(np.divide(fractions, observed.mean()), 1)
+    limits = np.where(shares < 1, np.quantile(blurred, shares, weights=observed, method="inverted_cdf"), np.inf)
+    return list(taper(1.0 * (blurred <= limits[:, None]), fwhm_arcmin=480))
 
 
 def resample_mask(mask: SkyMap, frame: str) -> Array:

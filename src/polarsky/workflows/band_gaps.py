@@ -1,5 +1,7 @@
 """What the bands' gaps have in common, and the purification that they all go through."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from ducc0.healpix import Healpix_Base
 
@@ -38,7 +40,11 @@ def purified(maps: list[BandMap], windows: Array, gaps: SkyMap | None, reading: 
 
 
 def _patterns(maps: list[BandMap]) -> list[Array]:
-    return [*{m.missing.tobytes(): m.missing for m in maps if m.missing is not None}.values()]
+    return _distinct(band_map.missing for band_map in maps if band_map.missing is not None)
+
+
+def _distinct(arrays: Iterable[Array]) -> list[Array]:
+    return [*{array.tobytes(): array for array in arrays}.values()]
 
 
 def unobserved_pixels(maps: list[BandMap]) -> Array | None:
@@ -46,7 +52,7 @@ def unobserved_pixels(maps: list[BandMap]) -> Array | None:
     empty = [np.zeros(1, bool) if m.unobserved is None else m.unobserved > 0.99 for m in maps]
     if not any(pixels.any() for pixels in empty):
         return None
-    wide = [_wide(pixels) for pixels in {pixels.tobytes(): pixels for pixels in empty if pixels.any()}.values()]
+    wide = [_wide(pixels) for pixels in _distinct(empty) if pixels.any()]
     return np.any(wide, axis=0) | np.all(np.broadcast_arrays(*empty), axis=0)
 
 

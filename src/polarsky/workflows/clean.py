@@ -10,14 +10,15 @@ import numpy as np
 from polarsky import __version__
 from polarsky.choices import CLEANING_METHODS, FRAMES
 from polarsky.cleaning.channels import Recombination
-from polarsky.cleaning.cleaners import automatic_mask, finish, regime, solve_ilc
-from polarsky.cleaning.field_solver import FieldModel
+from polarsky.cleaning.cleaners import DEFAULT_SKY_SHARES, automatic_masks, finish, regime, served_by, solve_ilc
+from polarsky.cleaning.field_model import FieldModel
+from polarsky.cleaning.field_prior import learn_prior
 from polarsky.cleaning.frozen import FrozenCleaning
 from polarsky.cleaning.laws import check_bands, check_dust_traced
 from polarsky.cleaning.model import CleanerModel, load_model
 from polarsky.cleaning.noise_level import check_noise_level
 from polarsky.cleaning.purepath.model import PurePathModel, load_purepath
-from polarsky.cleaning.spectral_fields import choose_prior, fit_spectral_fields
+from polarsky.cleaning.spectral_fields import fit_spectral_fields
 from polarsky.errors import InputError
 from polarsky.inference.bandpowers import band_edges
 from polarsky.inference.measurement import measure
@@ -138,16 +139,13 @@ def _clean_data(
     bands, rng = data.bands, stream(seed, "clean")
     recombination = Recombination.fit(data.alms, bands.instrument, bands.noise, bands.survey)
     channels = recombination(data.alms)
-    mask = automatic_mask(channels) if data.mask is None else data.mask
+    mask, kept_sky = automatic_masks(channels, *DEFAULT_SKY_SHARES) if data.mask is None else [data.mask] * 2
     kind, field_prior, fit = regime(channels, mask), None, None
-    if kind == "patch":
-        # It shows too little of the spectral fields, and the gains on their prediction would fit its noise.
-        method = "nilc"
-    if method != "nilc":
-        field_prior = choose_prior(fields := FieldModel(channels), rng)
+    if (method := served_by(method, kind)) != "nilc":
+        field_prior = learn_prior(fields := FieldModel(channels, kept_sky), rng)
         fit = fit_spectral_fields(fields, field_prior)
     cleaning = finish(solve_ilc(channels, fit, mask), method, kind, model, rng, device)
-    frozen = FrozenCleaning(recombination, channels, field_prior, fit, cleaning.gains)
+    frozen = FrozenCleaning(recombination, channels, kept_sky, field_prior, fit, cleaning.gains)
     nulls = None if data.nulls is None else np.array([frozen.noise(null) for null in data.nulls])
     edges = band_edges(lmin or (PATCH_LMIN if kind == "patch" else 2), resolution.lmax)
     found = measure(cleaning.estimate, mask, edges, model.calibration(method, kind), prior, nulls)

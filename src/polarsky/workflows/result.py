@@ -26,6 +26,8 @@ class CleanedSky(Protocol):
     @property
     def e(self) -> Array: ...
     @property
+    def b(self) -> Array: ...
+    @property
     def b_samples(self) -> Array: ...
     def aleatoric_variance(self, directions: Array, resolution: Resolution) -> Array: ...
     def draw_b(self, rng: np.random.Generator) -> Array: ...
@@ -75,7 +77,7 @@ class CleanResult:
     @property
     def b_alm(self) -> Array:
         """The cleaned B-modes up to the resolution's lmax: Galactic, in uK_CMB, with no beam."""
-        return resize(self.cleaning.b_samples.mean(axis=0), self.resolution.lmax)
+        return resize(self.cleaning.b, self.resolution.lmax)
 
     @cached_property
     def b_map(self) -> SkyMap:
@@ -89,7 +91,7 @@ class CleanResult:
     @cached_property
     def qu_map(self) -> SkyMap:
         """The cleaned E and B together."""
-        drawn = self.draw(np.array([self.cleaning.e, self.cleaning.b_samples.mean(axis=0)]))
+        drawn = self.draw(np.array([self.cleaning.e, self.cleaning.b]))
         return self._map({"Q": drawn["Q"], "U": drawn["U"]})
 
     @cached_property

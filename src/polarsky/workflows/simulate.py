@@ -89,7 +89,7 @@ class Simulator:
         with serial_blas():
             if galaxy is None:
                 sampled = random_galaxy(instrument.sampled_ghz, lmax, stream(seed, "galaxy", index), self.dust_eb)
-                galaxy = instrument.through_passbands(sampled)
+                galaxy = instrument.through_passbands(sampled.alms)
             rng = stream(seed, "noise", index)
             splits = observe(
                 cmb + galaxy, instrument, self.nside, rng, self.variances, self.splits, self.common_fwhm_arcmin

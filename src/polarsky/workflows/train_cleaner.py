@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from polarsky import __version__
-from polarsky.cleaning.cleaners import REGIMES, automatic_mask, finish, ilc_error, regime, solve_ilc
+from polarsky.cleaning.cleaners import REGIMES, finish, ilc_error, regime, served_by, solve_ilc
 from polarsky.cleaning.error_model import error_tracers, fit_error_model
 from polarsky.cleaning.features import network_features, network_targets
 from polarsky.cleaning.ilc import Ilc
@@ -42,7 +42,7 @@ class SkyCounts:
 
     training: int = 1000
     validation: int = 60
-    calibration: int = 500
+    calibration: int = 600
 
     def __post_init__(self) -> None:
         for purpose, count in asdict(self).items():
@@ -92,21 +92,22 @@ class _Skies:
 
     def error_samples(self, index: int) -> tuple[str, dict[str, tuple[Array, Array, Array]]]:
         """The regime, and for nilc and linear: the tracers, the true error's power and a weight, in a few cells."""
-        sky, mask = self._load("training", index)
+        sky = training_sky(self.work, self.seed, "training", index)
         observed, samples = np.flatnonzero(sky.channels.survey.kept > 0.9), {}
         cells = stream(self.seed, "cells", index).choice(observed if len(observed) else CELLS.size, _CELLS_A_SKY)
-        for method, fit in (("nilc", None), ("linear", sky.fit)):
-            ilc = solve_ilc(sky.channels, fit, mask)
+        for method, ilc in _ilcs(sky).items():
             power = ilc.blend.local_products(ilc.cleaned_b - sky.cmb_b)[:, 0]
             maps = error_tracers(ilc), power, _loss_weights(ilc)
             tracers, power, weights = (part.reshape(*part.shape[:-2], -1)[..., cells] for part in maps)
             samples[method] = tracers, power, weights / weights.sum()
-        return regime(sky.channels, mask), samples
+        return regime(sky.channels, sky.mask), samples
 
-    def example(self, model: CleanerModel, purpose: str, index: int) -> dict[str, Array]:
-        sky, mask = self._load(purpose, index)
-        ilc = solve_ilc(sky.channels, sky.fit, mask)
-        error = ilc_error(ilc, "linear", regime(sky.channels, mask), model)
+    def example(self, model: CleanerModel, purpose: str, index: int) -> dict[str, Array] | None:
+        sky = training_sky(self.work, self.seed, purpose, index)
+        if sky.fit is None:
+            return None
+        ilc = solve_ilc(sky.channels, sky.fit, sky.mask)
+        error = ilc_error(ilc, "linear", regime(sky.channels, sky.mask), model)
         return {
             "features": network_features(ilc, error),
             "targets": network_targets(ilc, error, sky.cmb_b),
@@ -114,31 +115,33 @@ class _Skies:
         }
 
     def trials(self, model: CleanerModel, index: int) -> tuple[str, dict[str, Trial]]:
-        sky, mask = self._load("calibration", index)
-        nilc, linear = (solve_ilc(sky.channels, fit, mask) for fit in (None, sky.fit))
-        trials, kind = {}, regime(sky.channels, mask)
-        for method, ilc in (("nilc", nilc), ("linear", linear), ("bayes", linear)):
+        sky = training_sky(self.work, self.seed, "calibration", index)
+        trials, kind, ilcs = {}, regime(sky.channels, sky.mask), _ilcs(sky)
+        for method, ilc in (ilcs | {"bayes": ilcs["linear"]} if sky.fit else ilcs).items():
             estimate = finish(ilc, method, kind, model, stream(self.seed, "weight samples", index)).estimate
-            window = weighted_window(estimate, mask)
+            window = weighted_window(estimate, sky.mask)
             trials[method] = run_trial(measure_bandpowers(estimate, window), window, estimate.b, sky.cmb_b)
         return kind, trials
 
-    def _load(self, purpose: str, index: int) -> tuple[TrainingSky, Array]:
-        sky = training_sky(self.work, self.seed, purpose, index)
-        share = stream(self.seed, f"{purpose} mask", index).triangular(0.35, 0.75, 0.97)
-        return sky, automatic_mask(sky.channels, share)
+
+def _ilcs(sky: TrainingSky) -> dict[str, Ilc]:
+    fits = {"nilc": None} | ({"linear": sky.fit} if sky.fit else {})
+    return {method: solve_ilc(sky.channels, fit, sky.mask) for method, fit in fits.items()}
 
 
 def _by_regime(fit: Callable[[list[Sample]], Fit], skies: list[tuple[str, dict[str, Sample]]]) -> dict[str, Fit]:
     fits = {}
-    for name, method in product(REGIMES, skies[0][1]):
-        own = [sky[method] for kind, sky in skies if kind == name]
-        fits[f"{method}/{name}"] = fit(own if len(own) >= _FEWEST_SKIES else [sky[method] for _, sky in skies])
+    _check_wide("linear" in (methods := max((sky for _, sky in skies), key=len)))
+    for name, method in product(REGIMES, methods):
+        if served_by(method, name) == method:
+            every = [(kind, sky[method]) for kind, sky in skies if method in sky]
+            own = [sample for kind, sample in every if kind == name]
+            fits[f"{method}/{name}"] = fit(own if len(own) >= _FEWEST_SKIES else [sample for _, sample in every])
     return fits
 
 
 def _loss_weights(ilc: Ilc) -> Array:
-    """Near a gap the error is purified away with the signal, and says nothing. A patch counts for its size."""
+    """Near a gap the error is purified away with the signal, and says nothing. A mask counts for its size."""
     weights = (
         (ilc.mask_weights + _WEIGHT_OUTSIDE) * CELLS.area * np.clip(10 * ilc.blend.channels.survey.kept - 8.7, 1e-6, 1)
     )
@@ -149,12 +152,19 @@ def _fit_errors(samples: list[tuple[Array, Array, Array]]) -> Array:
     return fit_error_model(*(np.concatenate(parts, axis=-1) for parts in zip(*samples, strict=True)))
 
 
-def _stack(examples: Iterator[dict[str, Array]], count: int) -> dict[str, Array]:
+def _stack(examples: Iterator[dict[str, Array] | None], count: int) -> dict[str, Array]:
     """Fill the arrays as the examples come, since a list beside them would double the memory."""
     stacked: dict[str, Array] = {}
-    for index, example in enumerate(examples):
+    filled = 0
+    for filled, example in enumerate(filter(None, examples), 1):
         for name, array in example.items():
             if name not in stacked:
                 stacked[name] = np.empty((count, *array.shape), array.dtype)
-            stacked[name][index] = array
-    return stacked
+            stacked[name][filled - 1] = array
+    _check_wide(filled > 0)
+    return {name: array[:filled] for name, array in stacked.items()}
+
+
+def _check_wide(found: bool) -> None:
+    if not found:
+        raise InputError("every sky that was drawn for one purpose is a small patch; give more skies")

@@ -123,7 +123,7 @@ def validate_cleaner(
     settings = {"instrument": instrument, "kinds": kinds, "methods": methods, "seed": seed, **options, **experiment}
     options["mask"] = mask and as_mask(mask)
     measure = partial(_measure_sky, simulators, tuple(methods), seed, options)
-    Batch(work, "validate", settings).complete(measure, dict(zip(names, skies, strict=True)), restart, workers)
+    Batch(work, "validate cleaner", settings).complete(measure, dict(zip(names, skies, strict=True)), restart, workers)
 
     rows, arrays = [read_archive(work / name, _KIND, _VERSION)[0] for name in names], fields(Ensemble)[3:]
     return [

@@ -29,6 +29,10 @@ class Prediction:
         return from_regions(self.means)
 
     @property
+    def b(self) -> Array:
+        return self.b_samples.mean(axis=0)
+
+    @property
     def e(self) -> Array:
         """The method makes no E-modes."""
         return np.zeros_like(self.b_samples[0])
@@ -46,7 +50,7 @@ class Prediction:
     @cached_property
     def power(self) -> Array:
         """The full-sky C_l of the mean, with the beam divided out."""
-        return spectrum(self.b_samples.mean(axis=0))
+        return spectrum(self.b)
 
     def power_error(self, rng: np.random.Generator) -> Array:
         """The scatter of the spectra of maps drawn from the distribution."""
