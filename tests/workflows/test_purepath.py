@@ -69,7 +69,7 @@ def test_its_own_foregrounds_are_cleaned_with_errors_that_hold(pysm_data, instru
     )
 
 
-def test_the_shipped_weights_keep_half_of_the_signal_and_cover(pysm_data):
+def test_the_shipped_weights_keep_half_of_the_signal_and_cover(pysm_data, tmp_path):
     found = validate_purepath(20, seed=4, work=tmp_path / "work")
     assert found.kept.min() > 0.5
     assert found.coverage["95"] >= 0.85
