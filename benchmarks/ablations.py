@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from polarsky.cleaning.model import save_model
-from polarsky.learning.archive import read_archive
 from polarsky.learning.training import Schedule
 from polarsky.workflows.train_cleaner import SkyCounts, train_cleaner
+from polarsky.workflows.training_skies import traits_of
 from polarsky.workflows.validate_cleaner import validate_cleaner
 
 TRAITS = ("nothing", "filaments", "clouds", "decorrelation", "grains")
@@ -25,7 +25,7 @@ def link_skies_without(trait, work, folder):
     folder.mkdir(parents=True, exist_ok=True)
     for purpose, count in vars(COUNTS).items():
         paths = sorted(work.absolute().glob(f"{purpose}-1-*"))
-        lacking = (path for path in paths if trait not in read_archive(path, "a training sky", 1)[1]["traits"])
+        lacking = (path for path in paths if trait not in traits_of(path))
         for index in range(count):
             (link := folder / f"{purpose}-1-{index:05d}.safetensors").unlink(missing_ok=True)
             link.symlink_to(next(lacking))

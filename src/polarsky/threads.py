@@ -54,6 +54,7 @@ def in_parallel(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> list[
             while task := _next_of(waiting):
                 outcomes[task[0]] = work(task[1])
         finally:
+            waiting.clear()  # After an error, the other threads stop too.
             _SHARING.reset(sharing)
 
     helpers = [_HELPERS.submit(drain) for _ in range(min(thread_count(), len(waiting)) - 1)]

@@ -18,9 +18,10 @@ def test_round_trip(path):
 
 
 @pytest.mark.parametrize(
-    ("kind", "version", "message"), [("a checkpoint", 2, "holds weights"), ("weights", 1, "upgrade")]
+    ("kind", "version", "message"),
+    [("a checkpoint", 2, "holds weights"), ("weights", 1, "upgrade"), ("weights", 3, "again")],
 )
-def test_another_kind_or_a_newer_format_is_refused(path, kind, version, message):
+def test_another_kind_or_another_format_is_refused(path, kind, version, message):
     with pytest.raises(InputError, match=message):
         read_archive(path, kind, version)
 

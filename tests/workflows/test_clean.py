@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from polarsky import Band, InputError, Instrument, LensingPrior, SkyMap, clean, simulate
+from polarsky.sky.observing import observe
 from polarsky.sky.presets import PRESETS
 from polarsky.sphere.frames import rotate_alm
 from polarsky.sphere.harmonics import analyze, gaussian_beam, healpix_grid, resize, scale, synthesize
@@ -145,3 +146,17 @@ def test_a_miscalibrated_instrument_gives_the_right_r_or_is_not_trusted(sky, fau
     result = clean(maps, Instrument("faulty", tuple(bands)))
     assert not result.trusted or result.r.low95 < 0.01 < result.r.high95
     assert not (fault == "angle" and result.trusted)
+
+
+def test_a_signal_without_noise_or_foregrounds_comes_back(sky, rng):
+    faint = Instrument("faint", tuple(replace(b, depth_uk_arcmin=0.01) for b in PRESETS["litebird-8"].bands))
+    result = clean(observe(np.array([sky.cmb] * 8), faint, 128, rng)[0], "litebird-8")
+    truth = as_output(sky.cmb[1]) * result.mask["MASK"]
+    assert large_scale_error(result, sky) < 0.05 * hp.anafast(truth, lmax=29) @ np.arange(1, 60, 2)
+    assert not result.trusted
+
+
+def test_the_stated_errors_do_not_move_with_r(results):
+    louder = clean(simulate("litebird-8", r=0.3, seed=405).maps, "litebird-8", method="linear")
+    above = louder.spectrum.edges[:-1] >= 30
+    assert louder.spectrum.residual[above] == pytest.approx(results["linear"].spectrum.residual[above], rel=0.25)

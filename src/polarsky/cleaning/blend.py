@@ -50,6 +50,11 @@ class Blend:
         """For each scale, the one whose trained numbers serve it."""
         return np.minimum(np.arange(len(self.needlets)), TRAINED_SCALES - 1)
 
+    @property
+    def forfeit(self) -> Array:
+        """On CELLS: how far the spectral fields were free to take the CMB."""
+        return np.zeros(CELLS.shape) if self.doubt is None else self.doubt[-1]
+
     @cached_property
     def variance(self) -> Array:
         """The local noise on CELLS, over unit noise."""

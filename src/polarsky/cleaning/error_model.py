@@ -5,6 +5,7 @@ from scipy.optimize import nnls
 
 from polarsky.cleaning.blend import BUMP_SCALES, Blend, carried
 from polarsky.cleaning.channels import MODELLED, STEADY_L
+from polarsky.cleaning.field_doubt import TEMPLATE_DOUBTS
 from polarsky.cleaning.ilc import Ilc
 from polarsky.sphere.cells import CELLS
 from polarsky.sphere.harmonics import Array
@@ -14,6 +15,8 @@ ZONE_EDGES = (0, 0.45, 0.7, 0.85, 0.95)
 # Typical departures of beta_d, beta_s and T_d.
 _SPREADS = np.array([0.03, 0.05, 2.0])
 _FIT_ROUNDS = 12
+# Sky that is less forfeit than this has all of its CMB.
+_INTACT = 0.02
 
 
 def error_tracers(ilc: Ilc) -> Array:
@@ -42,7 +45,7 @@ def error_tracers(ilc: Ilc) -> Array:
     if blend.doubt is None:
         return np.concatenate([floor, residuals], axis=1)
     # Where the CMB is forfeit, the fields take much of the error, and of the CMB with it.
-    doubts, forfeit = doubt_powers(blend, amplitudes), blend.doubt[-1]
+    doubts, forfeit = doubt_powers(blend, amplitudes), blend.forfeit
     lost = np.stack([blend.lensing, np.ones_like(noise), np.sqrt(doubts.sum(axis=1))], axis=1) * forfeit
     residuals = np.concatenate([residuals, doubts, np.sqrt(doubts)], axis=1) * (1 - 0.8 * forfeit)
     return np.concatenate([floor * (1 - 0.5 * forfeit), residuals, lost], axis=1)
@@ -54,8 +57,8 @@ def doubt_powers(blend: Blend, amplitudes: Array) -> Array:
     assert blend.doubt is not None
     units = (channels.unit_uk[STEADY_L] / blend.unit_uk)[:, None] ** 2
     per_amplitude = blend.scale_means(units / np.einsum("lkk->lk", channels.amplitude_response) ** 2)
-    white = blend.scale_means(units)[..., None, None] * blend.doubt[2:-1] / blend.variance
-    return np.concatenate([per_amplitude[..., None, None] * amplitudes * blend.doubt[:2], white], axis=1)
+    white = blend.scale_means(units)[..., None, None] * blend.doubt[TEMPLATE_DOUBTS:-1] / blend.variance
+    return np.concatenate([per_amplitude[..., None, None] * amplitudes * blend.doubt[:TEMPLATE_DOUBTS], white], axis=1)
 
 
 def leverages(blend: Blend) -> Array:
@@ -80,6 +83,7 @@ def zone_contrasts(ilc: Ilc) -> tuple[Array, Array]:
     blend, dust = ilc.blend, _dust(ilc.blend)
     kept = blend.channels.survey.kept
     brightness, area = dust[BUMP_SCALES : BUMP_SCALES + 2].prod(axis=0), CELLS.area * kept**4 / blend.variance**2
+    area = area * (blend.forfeit < _INTACT)
     edges = np.quantile(brightness, ZONE_EDGES, weights=area, method="inverted_cdf")[:, None, None]
     zones = ((brightness >= edges[:-1]) & (brightness <= edges[1:])) * area
     zones /= zones.sum(axis=(1, 2), keepdims=True)

@@ -19,7 +19,7 @@ _LEVERAGE_UNITS = np.array([0.3, 0.1, 1e4, 1e3, 1e3, 1e3, 3e4])
 PAIRS = np.triu_indices(FIELD_REGRESSORS)
 _BY_CELL, _BY_SCALE = 7 + DOUBTS, len(_LEVERAGE_UNITS) + len(ZONE_EDGES) - 2 + TRAINED_SCALES
 FEATURES = len(PAIRS[0]) + 2 * FIELD_REGRESSORS + _BY_CELL + _BY_SCALE
-# Half precision holds the examples, and would overflow on the brightest few cells.
+# Half precision holds the examples in training, and would overflow on the brightest few cells.
 _LARGEST = 1e4
 
 
@@ -28,7 +28,6 @@ def network_features(ilc: Ilc, error_power: Array) -> Array:
     blend, deviations = ilc.blend, np.sqrt(ilc.blend.powers)
     moments = blend.moments[:, *PAIRS] / (deviations[:, PAIRS[0]] * deviations[:, PAIRS[1]])
     by_regressor = [np.log(blend.powers) / 4, ilc.gains / gain_unit(blend, error_power)]
-    assert blend.doubt is not None
     doubts = np.log(doubt_powers(blend, blend.powers[:, :2]) / error_power[:, None] + 0.01) / 2
     by_cell = np.broadcast_arrays(
         np.log(error_power) / 2,
@@ -36,7 +35,7 @@ def network_features(ilc: Ilc, error_power: Array) -> Array:
         np.log(blend.lensing) / 2,
         np.log(ilc.fitted_modes + 1) / 2 - 2.5,
         ilc.mask_weights,
-        blend.doubt[-1],
+        blend.forfeit,
         1 - blend.channels.survey.kept,
         np.abs(np.cos(CELLS.colatitude)),
     )
@@ -60,4 +59,4 @@ def gain_unit(blend: Blend, error_power: Array) -> Array:
 
 
 def _packed(maps: Array) -> Array:
-    return np.moveaxis(np.clip(maps, -_LARGEST, _LARGEST), 1, -1).astype(np.float16, order="C")
+    return np.moveaxis(np.clip(maps, -_LARGEST, _LARGEST), 1, -1).astype(np.float32, order="C")

@@ -9,7 +9,8 @@ from polarsky.sphere.harmonics import Array
 
 # Multipoles of the fields, and how many modes each stands for.
 _DEGREES, _MODES = [3, 11, 35], np.array([36, 325, 3400])
-DOUBTS = len(_DEGREES) + 5
+TEMPLATE_DOUBTS = 2
+DOUBTS = TEMPLATE_DOUBTS + len(_DEGREES) + 3
 
 
 def field_doubt(system: System) -> Array:

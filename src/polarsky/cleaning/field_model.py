@@ -19,7 +19,10 @@ FIELD_LMAX = 79
 GRID = gauss_grid(FIELD_LMAX + 1)
 # The Galactic plane would ring over the whole sky if the data stopped sharply.
 DATA_WINDOW = fade(47, FIELD_LMAX + 1, FIELD_LMAX)
+ELL = np.arange(FIELD_LMAX + 1)
 CHANNELS = 4
+# The l whose noise stands for the carrier's in the weights of its pixels.
+TYPICAL_L = 20
 # The CMB is noise to the fit, so this r sets only how much each mode is heeded, and biases nothing.
 _NOMINAL_R = 5e-4
 # The model is only first order: it errs by about this share of a unit change of beta_d and of beta_s.
@@ -65,7 +68,7 @@ class Prior:
 class FieldModel:
     """What every solution for one sky shares. Powers are over the channels' noise at STEADY_L."""
 
-    def __init__(self, channels: Channels, mask: Array) -> None:
+    def __init__(self, channels: Channels, spared_sky: Array) -> None:
         self.channels, survey = channels, channels.survey
         self.law_response = channels.response[STEADY_L]
         self.response = self.law_response[:, [field.law for field in FIELDS]]
@@ -86,7 +89,7 @@ class FieldModel:
         self.noise_variance = survey.variance_on(GRID)
         errors = _MODEL_ERRORS**2 * np.sum(self.law_response[:, :2] ** 2, axis=0)
         self.variance = self.noise_variance + np.tensordot(errors.astype(np.float32), powers, 1)
-        self.observed, self.forfeit = survey.weights_on(GRID) ** 2, _forfeit(self.dust_power, mask)
+        self.observed, self.forfeit = survey.weights_on(GRID) ** 2, _forfeit(self.dust_power, spared_sky)
 
 
 def windowed_maps(alms: Array) -> Array:

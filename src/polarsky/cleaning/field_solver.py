@@ -6,15 +6,22 @@ from functools import cached_property
 
 import numpy as np
 
-from polarsky.cleaning.field_model import CHANNELS, FIELD_LMAX, FIELDS, GRID, TEMPLATE_OF, FieldModel, Prior
+from polarsky.cleaning.field_model import (
+    CHANNELS,
+    ELL,
+    FIELD_LMAX,
+    FIELDS,
+    GRID,
+    TEMPLATE_OF,
+    TYPICAL_L,
+    FieldModel,
+    Prior,
+)
 from polarsky.sphere.harmonics import Array, analyze, degrees, multiplicity, scale, synthesize
 
-_ELL = np.arange(FIELD_LMAX + 1)
 _AREA = GRID.area.astype(np.float32)
 # The plane leads the mean curvature, and the faint sky converges faster if the preconditioner takes little of it.
-_SOFTENING = 0.002 * (_ELL + 2)
-# The l whose noise stands for the carrier's in the weights of its pixels.
-_TYPICAL_L = 20
+_SOFTENING = 0.002 * (ELL + 2)
 _LEFT_SHARE = 2e-4
 Score = Callable[[Array], Array]
 
@@ -54,9 +61,9 @@ class System:
         self.hidden *= model.dust_power
         """The power of the excess that only the carrier shows."""
 
-        noise = model.carrier_noise[:, _TYPICAL_L].astype(np.float32)
+        noise = model.carrier_noise[:, TYPICAL_L].astype(np.float32)
         self._carrier_weights = 1 / (1 + (model.variance - 1) / noise[1])
-        self._filters = ((_ELL > 1) / np.sqrt(model.carrier_noise)).astype(np.float32)[:, degrees(FIELD_LMAX)]
+        self._filters = ((ELL > 1) / np.sqrt(model.carrier_noise)).astype(np.float32)[:, degrees(FIELD_LMAX)]
         self._of_e = _Heeded(self._filters[:1], (1 / (1 + (model.noise_variance - 1) / noise[0]))[None])
         self._field_maps = model.templates[TEMPLATE_OF]
         self._field_root = _by_mode(prior.field_root)
@@ -170,7 +177,7 @@ class System:
     def _invert_mean_curvature(self) -> Array:
         """The inverse of the normal matrix for a sky that is equally bright everywhere."""
         weights = np.tile(_AREA, (CHANNELS, 1, 1, 1))
-        weights[-1] *= self._carrier_weights * (0.3 + self.model.forfeit / 2) / self.model.carrier_noise[1, _TYPICAL_L]
+        weights[-1] *= self._carrier_weights * (0.3 + self.model.forfeit / 2) / self.model.carrier_noise[1, TYPICAL_L]
         rows, root = (self.sensitivities * np.sqrt(weights)).reshape(len(FIELDS), -1), self.prior.field_root
         curvature = _SOFTENING[:, None, None] * (rows @ rows.T) / (4 * np.pi)
         return np.linalg.inv(root.swapaxes(1, 2) @ curvature @ root + np.eye(len(FIELDS)))

@@ -15,7 +15,7 @@ from polarsky.sphere.harmonics import Array
 class FrozenCleaning:
     recombination: Recombination
     channels: Channels
-    kept_sky: Array
+    spared_sky: Array
     """The mask outside which the spectral fields may take the CMB."""
     prior: Prior | None
     """Of the spectral fields, if the method fits them."""
@@ -25,7 +25,7 @@ class FrozenCleaning:
     def __call__(self, alms: Array) -> Array:
         """(band, 2, alm) to the cleaned E and B."""
         channels = self._channels(alms)
-        fit = fit_spectral_fields(FieldModel(channels, self.kept_sky), self.prior) if self.prior else None
+        fit = fit_spectral_fields(FieldModel(channels, self.spared_sky), self.prior) if self.prior else None
         return self._blended(channels, fit)
 
     def noise(self, alms: Array) -> Array:

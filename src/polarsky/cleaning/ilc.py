@@ -29,7 +29,7 @@ class IlcSettings:
 
 
 NILC = IlcSettings((70, 70, 70, 30, 20, 15, 12), (0, 0, 0, 14, 9, 7, 6), (1, 1, 1), 0.01)
-AFTER_FIELDS = IlcSettings((45, 45, 45, 70, 45, 30, 25), (27, 27, 27, 16, 10, 7, 6), (0.13, 1, 0.7, 0.3), 0.05)
+AFTER_FIELDS = IlcSettings((45, 45, 45, 70, 45, 30, 25), (27, 27, 27, 16, 10, 7, 6), (0.08, 1, 0.7, 0.3), 0.05)
 
 
 @dataclass(frozen=True)

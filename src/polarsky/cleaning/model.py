@@ -10,7 +10,7 @@ from polarsky.learning.archive import prefixed, read_archive, section, write_arc
 from polarsky.sphere.harmonics import Array
 
 SHIPPED = Path(__file__).parents[1] / "data" / "cleaner.safetensors"
-_KIND, _VERSION = "cleaner weights", 1
+_KIND, _VERSION = "cleaner weights", 2
 # Real fields are chosen for being clean, as the random patches behind the calibration are not.
 _PATCH_WIDENING = 1.6
 

@@ -13,7 +13,8 @@ from polarsky.sphere.harmonics import Array
 
 WIDTHS = (32, 32, 32, 32)
 # The loss gives every scale this many modes, so the few that r rests on count as much as all the rest.
-_MODES_A_SCALE = 3000
+# With a third as many, the KL divergence can pull the weights to their prior before the data take hold.
+_MODES_A_SCALE = 10_000
 # Half of each change gains as much as the whole on fresh random Galaxies, and does a quarter of the harm on odd skies.
 _TRUST = 0.5
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from polarsky.cleaning.field_doubt import field_doubt
-from polarsky.cleaning.field_model import DATA_WINDOW, FIELD_LMAX, GRID, TEMPLATE_OF, FieldModel, Prior
+from polarsky.cleaning.field_model import DATA_WINDOW, ELL, FIELD_LMAX, GRID, TEMPLATE_OF, FieldModel, Prior
 from polarsky.cleaning.field_solver import System, combine
 from polarsky.sphere.harmonics import (
     Array,
@@ -25,14 +25,13 @@ from polarsky.sphere.harmonics import (
 )
 from polarsky.threads import in_parallel
 
-_ELL = np.arange(FIELD_LMAX + 1)
-_MOST_STEPS, _SETTLED = 60, 600.0
+_MOST_STEPS, _CHI_SQUARED_LEFT = 60, 600.0
 # The reionization bump. Its fits also heed every mode a little way above it.
 _BUMP_LMAX = 12
 _ABOVE_BUMP = 1 - fade(_BUMP_LMAX, _BUMP_LMAX + 4, FIELD_LMAX)
 # How much of the refinement is taken, in the bump and above it. The antipodes are never quite alike, so it
 # costs signal in proportion, while its worth falls only as the square of what is left out.
-_SHARES = np.interp(_ELL, (10, 16), (0.9, 0.6))
+_SHARES = np.interp(ELL, (10, 16), (0.9, 0.6))
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class FieldFit:
 def fit_spectral_fields(model: FieldModel, prior: Prior) -> FieldFit:
     """For given templates and prior, this is linear in the other channels."""
     system, channels = System(model, prior), model.channels
-    unknowns = system.solve(system.blind_score, system.data, prior.guess, _MOST_STEPS, _SETTLED)
+    unknowns = system.solve(system.blind_score, system.data, prior.guess, _MOST_STEPS, _CHI_SQUARED_LEFT)
     misfit = system.data - system.predict(unknowns)
     multiples = system.multiples(misfit)
     data = system.data - system.of_multiples(multiples)
@@ -63,12 +62,12 @@ def fit_spectral_fields(model: FieldModel, prior: Prior) -> FieldFit:
         """Even and odd l are the two halves of the sky added to and taken from their antipodes, and a mask
         that is alike at the antipodes keeps them independent."""
         solution, changes = unknowns, []
-        for heed in np.maximum(parity != _ELL % 2, [0 * _ELL, _ABOVE_BUMP]):
-            solution = system.solve(system.score_with(heed), data, solution, _MOST_STEPS, _SETTLED)
+        for heed in np.maximum(parity != ELL % 2, [0 * ELL, _ABOVE_BUMP]):
+            solution = system.solve(system.score_with(heed), data, solution, _MOST_STEPS, _CHI_SQUARED_LEFT)
             changes.append(analyze(left[-1] - unexplained(solution)[-1], GRID, FIELD_LMAX, spin=2)[1])
         return np.where(degrees(FIELD_LMAX) > _BUMP_LMAX, *changes) * (degrees(FIELD_LMAX) % 2 == parity)
 
-    refinement = scale(np.add(*in_parallel(refine, (0, 1))), _SHARES * channels.from_steady[_ELL, -1, -1])
+    refinement = scale(np.add(*in_parallel(refine, (0, 1))), _SHARES * channels.from_steady[ELL, -1, -1])
     coarse = resize(analyze(system.data - left, GRID, FIELD_LMAX, spin=2), channels.lmax)
     beyond = 1 - np.pad(DATA_WINDOW, (0, channels.lmax - FIELD_LMAX))
     steady = coarse + scale(_at_every_scale(system, unknowns, multiples), beyond)

@@ -25,7 +25,7 @@ def add_to(add_parser: AddParser) -> None:
         "--forse-weights", type=Path, metavar="FILE", help="from 'train forse'; default: the shipped ones"
     )
     add_seed(parser)
-    add_workers(parser)
+    add_workers(parser, 2, "since each may take 3 GB")
     parser.set_defaults(run=run)
 
 

@@ -40,7 +40,7 @@ class Polarizer:
         finest = 1 - known_window(np.arange(lmax + 1), canvas.top / 2)
         features /= envelope(canvas, features, fwhm)
         ridges = canvas.scale(canvas.analyze(features, lmax), finest)
-        _polarize(features, log_intensity)
+        _weigh_ridges(features, log_intensity)
         # Evened out again, or one peak would set the spectra of a whole mask.
         features /= envelope(canvas, features, fwhm)
         qu = canvas.draw_polarization(*self._turn_heading(canvas, ridges, rng))
@@ -96,7 +96,7 @@ class Polarizer:
         return e, b
 
 
-def _polarize(features: Array, log_intensity: Array) -> None:
+def _weigh_ridges(features: Array, log_intensity: Array) -> None:
     """Ridges in thin dust are the most polarized. Dense clouds, with their tangled fields, are the least."""
     for start in range(0, len(features), _ROWS):
         rows = slice(start, start + _ROWS)

@@ -59,10 +59,14 @@ class BumpLikelihood:
         # Single precision holds each mode's change from r = 0, though not the sum of all their terms.
         pulls, ones = self.powers / self.variances, np.ones(self.powers.shape[1], np.float32)
         at_zero = self.log_weights - np.sum(pulls + np.log(self.variances), axis=-1) / 2
-        shares = np.asarray(r, np.float32)[..., None, None] / self.variances.astype(np.float32)
-        shares += 1
-        changes = (pulls.astype(np.float32) * (1 / shares - 1) + np.log(shares, out=shares)) @ ones
-        return logsumexp(at_zero - changes / 2, axis=-1)
+        precisions, pulls = (1 / self.variances).astype(np.float32), pulls.astype(np.float32)
+
+        def change(value: np.float32) -> Array:
+            growth = value * precisions + 1
+            return (pulls / growth - pulls + np.log(growth)) @ ones
+
+        changes = np.array([change(value) for value in np.ravel(r).astype(np.float32)])
+        return logsumexp(at_zero - changes / 2, axis=-1).reshape(np.shape(r))
 
 
 NO_BUMP = BumpLikelihood(np.zeros((1, 0)), np.zeros((1, 0)), np.zeros(1))
@@ -112,7 +116,8 @@ def _measured_modes(weights: Array) -> Array:
 
 
 def _covariance(modes: Array, power: Array) -> Array:
-    return ((scale(modes, power) * multiplicity(_LMAX)) @ modes.conj().T).real
+    flat = np.ascontiguousarray(scale(modes, np.sqrt(power)) * np.sqrt(multiplicity(_LMAX), dtype=float)).view(float)
+    return flat @ flat.T
 
 
 def _local_covariances(modes: Array, estimate: Estimate) -> Array:

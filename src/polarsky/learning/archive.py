@@ -29,6 +29,8 @@ def read_archive(path: Path, kind: str, version: int) -> tuple[dict[str, Array],
                 raise InputError(f"{path}: holds {header.get('kind', 'foreign data')}; give a file of {kind}")
             if header["version"] > version:
                 raise InputError(f"{path}: format {header['version']} is newer than this polarsky reads; upgrade it")
+            if header["version"] < version:
+                raise InputError(f"{path}: format {header['version']} is of an earlier method; make it again")
             return {name: archive.get_tensor(name) for name in archive.keys()}, header["about"]  # noqa: SIM118
     except (OSError, SafetensorError) as error:
         raise InputError(f"{path}: cannot be read as {kind} ({error}); check the path, or make it again") from error

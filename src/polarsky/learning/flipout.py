@@ -1,6 +1,7 @@
 """Flipout (Wen et al. 2018): a Gaussian posterior over weights, sampled anew for each example at little cost."""
 
 import math
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,6 +13,8 @@ from polarsky.sphere.harmonics import Array
 
 # The posterior starts at this share of the prior's width, so that early gradients are not drowned.
 _FIRST_WIDTH = 0.05
+# The seed belongs to the process, so its threads take turns.
+_DRAWING = threading.RLock()
 
 
 class FlipoutConv(nn.Module):
@@ -71,13 +74,13 @@ class LearnedPriorConv(FlipoutConv):
 @contextmanager
 def repeatable() -> Iterator[None]:
     """For drawing weights: the caller's random state is kept, and one thread keeps the rounding the same anywhere."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.random.fork_rng(devices=[]):
+    with _DRAWING, torch.random.fork_rng(devices=[]):
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
             yield
-    finally:
-        torch.set_num_threads(threads)
+        finally:
+            torch.set_num_threads(threads)
 
 
 def without_spread(weights: dict[str, Array]) -> dict[str, Array]:

@@ -37,6 +37,8 @@ from polarsky.workflows.result import CleanResult
 _log = logging.getLogger(__name__)
 DEFAULT_LMAX, LARGEST_LMAX, LARGEST_LMIN, PATCH_LMIN = 128, 512, 80, 30
 NSIDES = (64, 128, 256)
+# Maps with less than this share of their stated noise, such as simulated signals, are unlike any that the network saw.
+_NOISELESS = 0.25
 
 
 def clean(
@@ -139,17 +141,20 @@ def _clean_data(
     bands, rng = data.bands, stream(seed, "clean")
     recombination = Recombination.fit(data.alms, bands.instrument, bands.noise, bands.survey)
     channels = recombination(data.alms)
-    mask, kept_sky = automatic_masks(channels, *DEFAULT_SKY_SHARES) if data.mask is None else [data.mask] * 2
+    mask, spared_sky = automatic_masks(channels, *DEFAULT_SKY_SHARES) if data.mask is None else [data.mask] * 2
     kind, field_prior, fit = regime(channels, mask), None, None
     if (method := served_by(method, kind)) != "nilc":
-        field_prior = learn_prior(fields := FieldModel(channels, kept_sky), rng)
+        field_prior = learn_prior(fields := FieldModel(channels, spared_sky), rng)
         fit = fit_spectral_fields(fields, field_prior)
+    noise_level = check_noise_level(channels, mask)
+    if method == "bayes" and noise_level.value < _NOISELESS:
+        method = "linear"
     cleaning = finish(solve_ilc(channels, fit, mask), method, kind, model, rng, device)
-    frozen = FrozenCleaning(recombination, channels, kept_sky, field_prior, fit, cleaning.gains)
+    frozen = FrozenCleaning(recombination, channels, spared_sky, field_prior, fit, cleaning.gains)
     nulls = None if data.nulls is None else np.array([frozen.noise(null) for null in data.nulls])
     edges = band_edges(lmin or (PATCH_LMIN if kind == "patch" else 2), resolution.lmax)
     found = measure(cleaning.estimate, mask, edges, model.calibration(method, kind), prior, nulls)
-    checks = [check_noise_level(channels, mask), *found.checks, check_dust_traced(bands.instrument)]
+    checks = [noise_level, *found.checks, check_dust_traced(bands.instrument)]
     return CleanResult(
         cleaning,
         resolution,

@@ -36,7 +36,7 @@ def run_tasks(
         outcomes = _on_processes(partial(_on_one_thread, work), tasks, workers)
     else:
         outcomes = map(work, tasks)
-    yield from tqdm(outcomes, label, len(tasks), unit="sky", delay=2)
+    yield from tqdm(outcomes, label, len(tasks), unit="task", delay=2)
 
 
 def _on_processes(work: Callable[[Task], Outcome], tasks: Sequence[Task], workers: int) -> Iterator[Outcome]:

@@ -109,8 +109,8 @@ class _Skies:
         ilc = solve_ilc(sky.channels, sky.fit, sky.mask)
         error = ilc_error(ilc, "linear", regime(sky.channels, sky.mask), model)
         return {
-            "features": network_features(ilc, error),
-            "targets": network_targets(ilc, error, sky.cmb_b),
+            "features": network_features(ilc, error).astype(np.float16),
+            "targets": network_targets(ilc, error, sky.cmb_b).astype(np.float16),
             "weights": _loss_weights(ilc)[None].astype(np.float32),
         }
 

@@ -22,7 +22,7 @@ from polarsky.sphere.harmonics import Array, analyze, gauss_grid, lmax_of, rando
 from polarsky.sphere.survey import Survey
 from polarsky.workflows.band_reading import Reading
 
-_KIND, _VERSION = "a training sky", 1
+_KIND, _VERSION = "a training sky", 2
 _FILAMENT_SHARE = 0.3
 
 
@@ -51,6 +51,11 @@ def training_sky(folder: Path, seed: int, purpose: str, index: int) -> TrainingS
     arrays |= {"mask": sky.mask, "cmb_b": sky.cmb_b}
     write_archive(path, _KIND, _VERSION, arrays, {"traits": sorted(traits)}, overwrite=True)
     return sky
+
+
+def traits_of(path: Path) -> list[str]:
+    """Those of a kept sky's Galaxy."""
+    return list(read_archive(path, _KIND, _VERSION)[1]["traits"])
 
 
 def _simulate(rng: np.random.Generator, of_fields: np.random.Generator) -> tuple[TrainingSky, set[str]]:

@@ -123,7 +123,7 @@ def validate_cleaner(
     settings = {"instrument": instrument, "kinds": kinds, "methods": methods, "seed": seed, **options, **experiment}
     options["mask"] = mask and as_mask(mask)
     measure = partial(_measure_sky, simulators, tuple(methods), seed, options)
-    Batch(work, "validate cleaner", settings).complete(measure, dict(zip(names, skies, strict=True)), restart, workers)
+    Batch(work, "validate", settings).complete(measure, dict(zip(names, skies, strict=True)), restart, workers)
 
     rows, arrays = [read_archive(work / name, _KIND, _VERSION)[0] for name in names], fields(Ensemble)[3:]
     return [
@@ -151,8 +151,8 @@ def _measure_sky(
     arrays: dict[str, Array] = {}
     sky, twin = make(r, 1, seed, index), make(r, _TWIN_A_LENS, seed, index) if index % LARGEST_COUNT < _TWINS else None
 
-    def cleaned(sky: Simulation, method: str, **changes: Any) -> CleanResult:
-        return clean(sky.maps, make.instrument, method=method, hits=sky.hits, splits=sky.splits, **options | changes)
+    def cleaned(sky: Simulation, method: str) -> CleanResult:
+        return clean(sky.maps, make.instrument, method=method, hits=sky.hits, splits=sky.splits, **options)
 
     for method in methods:
         result, powers = cleaned(sky, method), np.zeros((4, options["lmax"] + 1))
@@ -160,7 +160,7 @@ def _measure_sky(
         b, floor = result.b_alm, result.frozen.channels.unit_uk[: options["lmax"] + 1] ** 2
         powers[:2] = spectrum(_masked(b - resize(sky.cmb[1], options["lmax"]), result)), floor
         if twin is not None:
-            louder = cleaned(twin, method, mask=options["mask"] or (None if sky.hits else result.mask)).b_alm
+            louder = cleaned(twin, method).b_alm
             changes = _masked(np.array([louder - b, resize(twin.cmb[1] - sky.cmb[1], options["lmax"])]), result)
             powers[2:] = spectrum(changes, changes[1])
         arrays |= prefixed(method, _figures(result, sky, r, powers))
