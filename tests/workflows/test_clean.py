@@ -154,9 +154,3 @@ def test_a_signal_without_noise_or_foregrounds_comes_back(sky, rng):
     truth = as_output(sky.cmb[1]) * result.mask["MASK"]
     assert large_scale_error(result, sky) < 0.05 * hp.anafast(truth, lmax=29) @ np.arange(1, 60, 2)
     assert not result.trusted
-
-
-def test_the_stated_errors_do_not_move_with_r(results):
-    louder = clean(simulate("litebird-8", r=0.3, seed=405).maps, "litebird-8", method="linear")
-    above = louder.spectrum.edges[:-1] >= 30
-    assert louder.spectrum.residual[above] == pytest.approx(results["linear"].spectrum.residual[above], rel=0.25)

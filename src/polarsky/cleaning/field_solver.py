@@ -138,7 +138,9 @@ class System:
             directions[step] = _flat(direction) - duals[:step] @ _flat(direction) @ directions[:step]
             direction = directions[step].view(np.complex64).reshape(guess.shape)
             change = self._adjoint(score(self.predict(direction))) + direction
-            curvature = _dot(direction, change)
+            # Maps in a wrong unit go beyond single precision. The checks will say so.
+            if not 0 < (curvature := _dot(direction, change)) < np.inf:
+                break
             duals[step] = _flat(change * multiplicity(FIELD_LMAX) / curvature)
             length = _dot(direction, gradient) / curvature
             unknowns, gradient = unknowns + length * direction, gradient - length * change

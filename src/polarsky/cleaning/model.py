@@ -12,7 +12,7 @@ from polarsky.sphere.harmonics import Array
 SHIPPED = Path(__file__).parents[1] / "data" / "cleaner.safetensors"
 _KIND, _VERSION = "cleaner weights", 2
 # Real fields are chosen for being clean, as the random patches behind the calibration are not.
-_PATCH_WIDENING = 1.6
+_PATCH_WIDENING = 1.4
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ _DENSE, _DENSE_CAP, _THIN_CAP = 4.0, 2.0, 5.0
 # Headings reach this share of an octave's top, and keep this much of the last octave's, so that a filament stays whole.
 _HEADING_REACH, _MEMORY = 0.35, 0.8
 # For each unit of TE correlation: the ridges' weight in the heading beside its wandering, and in E by themselves.
-_ALIGNMENT, _PLAIN_E = 2.0, 0.42
+_ALIGNMENT, _PLAIN_E = 1.8, 0.35
 _ROWS = 32
 
 
