@@ -21,7 +21,7 @@ from polarsky.cleaning.field_model import (
     windowed_maps,
 )
 from polarsky.cleaning.field_solver import System, combine
-from polarsky.sphere.harmonics import Array, degrees, mix, multiplicity, random_alm
+from polarsky.sphere.harmonics import Array, alm_size, degrees, mix, multiplicity, random_alm
 from polarsky.threads import in_parallel
 
 _ROUNDS, _STEPS, _CHI_SQUARED_LEFT = 3, 10, 1.0
@@ -62,11 +62,8 @@ def learn_prior(model: FieldModel, rng: np.random.Generator) -> Prior:
         system = System(model, prior)
         simulation = system.predict(fields) + combine(system.axes, noise + combine(prior.excess_root, excess))
         seen, expected = in_parallel(partial(_solve, system), [(system.data, prior.guess), (simulation, of_simulation)])
-        stretch, of_simulation = (
-            np.tensordot(_BANDS.T, _stretch(seen.of_fields, expected.of_fields, _FIELD_LEAP), 1),
-            expected.unknowns,
-        )
-        guess = mix(np.linalg.inv(stretch), seen.unknowns)
+        stretch = np.tensordot(_BANDS.T, _stretch(seen.of_fields, expected.of_fields, _FIELD_LEAP), 1)
+        guess, of_simulation = mix(np.linalg.inv(stretch), seen.unknowns), expected.unknowns
         prior = Prior(
             prior.field_root @ stretch,
             prior.excess_root @ _stretch(seen.of_excess, expected.of_excess, _EXCESS_LEAP),
@@ -78,7 +75,7 @@ def learn_prior(model: FieldModel, rng: np.random.Generator) -> Prior:
 def _first_prior(model: FieldModel) -> Prior:
     shapes = np.array([(ELL + 2.0) ** field.slope for field in FIELDS]).T
     power = shapes / ((2 * ELL + 1) @ shapes) * 4 * np.pi * np.array([field.deviation for field in FIELDS]) ** 2
-    guess = np.zeros((len(FIELDS), len(degrees(FIELD_LMAX))), np.complex64)
+    guess = np.zeros((len(FIELDS), alm_size(FIELD_LMAX)), np.complex64)
     return Prior(np.sqrt(power)[..., None] * np.eye(len(FIELDS)), model.law_response * _FIRST_EXCESS, guess)
 
 

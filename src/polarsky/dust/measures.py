@@ -68,8 +68,8 @@ def spectra_by_sky_fraction(modes: Array) -> Array:
         synthesize(kept[1:], grid, spin=2),
         _envelope(modes, MASK_GRID),
     )
-    for fraction in SKY_FRACTIONS:
-        mask = _redrawn(faintest_skies(brightness, [fraction])[0], grid)
+    for faintest in faintest_skies(brightness, SKY_FRACTIONS):
+        mask = _redrawn(faintest, grid)
         t, (e, b) = analyze(intensity * mask, grid, lmax), analyze(qu * mask, grid, lmax, spin=2)
         powers = spectrum(np.array([t, e, b, t]), np.array([t, e, b, e])) / np.average(mask**2, weights=grid.area)
         powers *= ell * (ell + 1) / (2 * np.pi) / gaussian_beam(12, lmax) ** 2
