@@ -10,6 +10,8 @@ import pytest
 from astropy.table import Table
 
 from polarsky.cli.main import main
+from polarsky.errors import InputError
+from polarsky.workflows import validate_cleaner
 from polarsky.workflows.runner import run_tasks
 
 SIMULATE = "simulate", "--instrument", "litebird:40,100,140,280", "--nside", 64, "--seed", 5
@@ -120,3 +122,22 @@ def test_a_bad_sky_is_named_and_does_not_stop_the_others(skies, tmp_path, capsys
     assert run("clean", *sorted(folder.glob("sky_*")), *options) == 1
     assert "1 of 3 could not be made; the first is sky_0001" in capsys.readouterr().err
     assert Table.read(tmp_path / "out" / "results.ecsv")["sky"].tolist() == ["sky_0000", "sky_0002"]
+
+
+def test_a_stopped_validation_goes_on_and_a_cluster_gives_the_same_figures(scheduler, tmp_path, monkeypatch):
+    validate = "validate", "cleaner", "--instrument", "litebird:40,100,140,280", "--method", "nilc", "--r", 0
+    validate += "--skies", 3
+    assert run(*validate, "--scheduler", scheduler, "-o", tmp_path / "there") == 0
+
+    measure, measured = validate_cleaner._measure_sky, []
+
+    def stopping_once(*arguments):
+        measured.append(arguments[-1])
+        if len(measured) == 3:
+            raise InputError("stopped")
+        return measure(*arguments)
+
+    monkeypatch.setattr(validate_cleaner, "_measure_sky", stopping_once)
+    assert [run(*validate, "--workers", 1, "-o", tmp_path / "here") != 0 for _ in range(2)] == [True, False]
+    assert [index for _, _, index in measured] == [0, 1, 2, 2]
+    assert contents(tmp_path / "here") == contents(tmp_path / "there")

@@ -1,10 +1,9 @@
 """polarsky validate cleaner"""
 
-import shutil
 from argparse import Namespace
 from pathlib import Path
 
-from polarsky.choices import BLEND_METHODS, VALIDATION_FILES
+from polarsky.choices import BLEND_METHODS
 from polarsky.cli.options import (
     EXPERIMENT,
     AddParser,
@@ -17,7 +16,7 @@ from polarsky.cli.options import (
     add_workers,
     picked,
 )
-from polarsky.files import check_writable
+from polarsky.cli.validation_folder import resumable
 
 
 def add_to(add_parser: AddParser) -> None:
@@ -44,27 +43,17 @@ def add_to(add_parser: AddParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    check_writable([options.output / name for name in VALIDATION_FILES], options.overwrite)
-    from polarsky.report.cleaner_validation import write_cleaner_validation
-    from polarsky.workflows.validate_cleaner import validate_cleaner
+    with resumable(options) as running:
+        from polarsky.report.cleaner_validation import write_cleaner_validation
+        from polarsky.workflows.validate_cleaner import validate_cleaner
 
-    given, work = picked(options, f"seed mask weights lmin lmax {EXPERIMENT}"), options.output / "unfinished"
-    ensembles = validate_cleaner(
-        options.instrument,
-        options.foregrounds,
-        options.r,
-        options.method,
-        options.skies,
-        workers=options.workers,
-        work=work,
-        restart=options.overwrite,
-        **given,
-    )
-    settings = {name: getattr(value, "name", value) for name, value in given.items() if value is not None}
-    settings = {"instrument": options.instrument, "mask": "automatic"} | settings
-    write_cleaner_validation(ensembles, settings, options.output, options.overwrite)
-    shutil.rmtree(work)
-    line = "{foregrounds}, {method}, r = {r:g}: median {median_best:.2g}; "
-    line += "covered {inside68:.0%} and {inside95:.0%}; trusted {trusted:.0%}"
-    print(*(line.format(**ensemble.summary) for ensemble in ensembles), sep="\n")
-    print(f"report: {options.output / 'report.html'}")
+        given = picked(options, f"seed mask weights lmin lmax {EXPERIMENT}")
+        ensembles = validate_cleaner(
+            options.instrument, options.foregrounds, options.r, options.method, options.skies, **given, **running
+        )
+        settings = {name: getattr(value, "name", value) for name, value in given.items() if value is not None}
+        settings = {"instrument": options.instrument, "mask": "automatic"} | settings
+        write_cleaner_validation(ensembles, settings, options.output, options.overwrite)
+        line = "{foregrounds}, {method}, r = {r:g}: median {median_best:.2g}; "
+        line += "covered {inside68:.0%} and {inside95:.0%}; trusted {trusted:.0%}"
+        print(*(line.format(**ensemble.summary) for ensemble in ensembles), sep="\n")

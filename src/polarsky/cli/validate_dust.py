@@ -1,12 +1,10 @@
 """polarsky validate dust"""
 
-import shutil
 from argparse import Namespace
 from pathlib import Path
 
-from polarsky.choices import VALIDATION_FILES
 from polarsky.cli.options import AddParser, add_dust_source, add_output, add_reference, add_seed, add_workers, at_least
-from polarsky.files import check_writable
+from polarsky.cli.validation_folder import resumable
 
 
 def add_to(add_parser: AddParser) -> None:
@@ -30,29 +28,25 @@ def add_to(add_parser: AddParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    check_writable([options.output / name for name in VALIDATION_FILES], options.overwrite)
-    from polarsky.dust.reference import read_reference
-    from polarsky.report.dust_output import write_validation
-    from polarsky.sphere.fits import read_mask
-    from polarsky.workflows.validate_dust import validate_dust
+    with resumable(options) as running:
+        from polarsky.dust.reference import read_reference
+        from polarsky.report.dust_output import write_validation
+        from polarsky.sphere.fits import read_mask
+        from polarsky.workflows.validate_dust import validate_dust
 
-    found = validate_dust(
-        options.source,
-        options.reference
-        and read_reference(options.reference, options.reference_fwhm, options.good, options.longitudes),
-        options.mask and read_mask(options.mask),
-        options.seed,
-        options.patches,
-        options.realisations,
-        options.input_fwhm,
-        options.weights,
-        options.forse_weights,
-        workers=options.workers,
-        work=(work := options.output / "unfinished"),
-        restart=options.overwrite,
-    )
-    write_validation(found, options.output, options.overwrite)
-    shutil.rmtree(work)
-    for pair, overlaps in found.overlaps.items():
-        print(f"Minkowski overlap, {pair}:", *(f"{value:.2f}" for value in overlaps))
-    print(f"report: {options.output / 'report.html'}")
+        found = validate_dust(
+            options.source,
+            options.reference
+            and read_reference(options.reference, options.reference_fwhm, options.good, options.longitudes),
+            options.mask and read_mask(options.mask),
+            options.seed,
+            options.patches,
+            options.realisations,
+            options.input_fwhm,
+            options.weights,
+            options.forse_weights,
+            **running,
+        )
+        write_validation(found, options.output, options.overwrite)
+        for pair, overlaps in found.overlaps.items():
+            print(f"Minkowski overlap, {pair}:", *(f"{value:.2f}" for value in overlaps))

@@ -1,12 +1,10 @@
 """polarsky validate purepath"""
 
-import shutil
 from argparse import Namespace
 from pathlib import Path
 
-from polarsky.choices import VALIDATION_FILES
 from polarsky.cli.options import AddParser, add_counts, add_output, add_seed, add_workers
-from polarsky.files import check_writable
+from polarsky.cli.validation_folder import resumable
 
 
 def add_to(add_parser: AddParser) -> None:
@@ -22,18 +20,12 @@ def add_to(add_parser: AddParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    check_writable([options.output / name for name in VALIDATION_FILES], options.overwrite)
-    from polarsky.report.purepath_output import kept_by_bin, write_purepath_validation
-    from polarsky.workflows.validate_purepath import validate_purepath
+    with resumable(options) as running:
+        from polarsky.report.purepath_output import kept_by_bin, write_purepath_validation
+        from polarsky.workflows.validate_purepath import validate_purepath
 
-    work = options.output / "unfinished"
-    found = validate_purepath(
-        options.skies, options.seed, options.weights, options.workers, work=work, restart=options.overwrite
-    )
-    write_purepath_validation(found, options.output, options.overwrite)
-    shutil.rmtree(work)
-    print("signal kept:", ", ".join(f"{kept:.2f} at l = {name}" for name, kept in kept_by_bin(found).items()))
-    print(
-        "true r inside:", ", ".join(f"{share:.0%} of the {name}% intervals" for name, share in found.coverage.items())
-    )
-    print(f"report: {options.output / 'report.html'}")
+        found = validate_purepath(options.skies, options.seed, options.weights, **running)
+        write_purepath_validation(found, options.output, options.overwrite)
+        print("signal kept:", ", ".join(f"{kept:.2f} at l = {name}" for name, kept in kept_by_bin(found).items()))
+        inside = (f"{share:.0%} of the {name}% intervals" for name, share in found.coverage.items())
+        print("true r inside:", ", ".join(inside))

@@ -13,7 +13,7 @@ from polarsky.choices import BLEND_METHODS
 from polarsky.cleaning.laws import check_bands
 from polarsky.cleaning.model import load_model
 from polarsky.errors import InputError
-from polarsky.learning.archive import prefixed, read_archive, section, write_archive
+from polarsky.learning.archive import prefixed, section
 from polarsky.sky.cmb import cmb_power
 from polarsky.sky.instrument import Instrument
 from polarsky.sky.instrument_files import load_instrument
@@ -22,13 +22,13 @@ from polarsky.sphere.masks import refined
 from polarsky.workflows.batch import LARGEST_COUNT, Batch
 from polarsky.workflows.clean import DEFAULT_LMAX, clean, output_resolution
 from polarsky.workflows.data_set import as_mask
+from polarsky.workflows.figures_by_task import Figures, figures_by_task
 from polarsky.workflows.result import CleanResult
 from polarsky.workflows.runner import Workers
 from polarsky.workflows.simulate import Simulation, Simulator, simulator
 
 BINS = ((2, 4), (2, 12), (13, 29), (30, 64), (65, 100), (101, 200), (201, 300), (301, 500))
 PULL_EDGES = np.linspace(-5, 5, 41)
-_KIND, _VERSION = "a validation sky", 1
 # A twin is the same sky, noise and phases with more lensing. More r would be a change so red that the mask
 # would spread it over every bin.
 _TWIN_A_LENS, _TWINS = 4.0, 12
@@ -119,13 +119,12 @@ def validate_cleaner(
     # The first skies are one of each kind, so that a fault in any shows at once.
     kinds = list(product(simulators, enumerate(r_values)))
     skies = [(models, r, number * LARGEST_COUNT + index) for index in range(count) for models, (number, r) in kinds]
-    names = [f"{place % len(kinds)}-{place // len(kinds)}.safetensors" for place in range(len(skies))]
+    tasks = {f"{place % len(kinds)}-{place // len(kinds)}": sky for place, sky in enumerate(skies)}
     settings = {"instrument": instrument, "kinds": kinds, "methods": methods, "seed": seed, **options, **experiment}
     options["mask"] = mask and as_mask(mask)
     measure = partial(_measure_sky, simulators, tuple(methods), seed, options)
-    Batch(work, "validate", settings).complete(measure, dict(zip(names, skies, strict=True)), restart, workers)
-
-    rows, arrays = [read_archive(work / name, _KIND, _VERSION)[0] for name in names], fields(Ensemble)[3:]
+    rows = figures_by_task(Batch(work, "validate", settings), measure, tasks, restart, workers)
+    arrays = fields(Ensemble)[3:]
     return [
         Ensemble(
             models,
@@ -144,11 +143,10 @@ def _measure_sky(
     seed: int,
     options: dict[str, Any],
     task: tuple[str, float, int],
-    path: Path,
-) -> None:
+) -> Figures:
     models, r, index = task
     make = simulators[models]
-    arrays: dict[str, Array] = {}
+    figures: Figures = {}
     sky, twin = make(r, 1, seed, index), make(r, _TWIN_A_LENS, seed, index) if index % LARGEST_COUNT < _TWINS else None
 
     def cleaned(sky: Simulation, method: str) -> CleanResult:
@@ -163,11 +161,11 @@ def _measure_sky(
             louder = cleaned(twin, method).b_alm
             changes = _masked(np.array([louder - b, resize(twin.cmb[1] - sky.cmb[1], options["lmax"])]), result)
             powers[2:] = spectrum(changes, changes[1])
-        arrays |= prefixed(method, _figures(result, sky, r, powers))
-    write_archive(path, _KIND, _VERSION, arrays, {}, overwrite=True)
+        figures |= prefixed(method, _figures(result, sky, r, powers))
+    return figures
 
 
-def _figures(result: CleanResult, sky: Simulation, r: float, powers: Array) -> dict[str, Array]:
+def _figures(result: CleanResult, sky: Simulation, r: float, powers: Array) -> Figures:
     bands, b_map, ell = result.spectrum, result.b_map, np.arange(powers.shape[1])
     spanned = [(low <= ell) & (ell <= high) & (bands.edges[0] <= low) & (high <= ell[-1]) for low, high in BINS]
     band_pulls = (bands.cmb - r * bands.tensor - bands.lensing) / np.sqrt(np.diag(bands.cmb_covariance(r, 1)))

@@ -20,7 +20,6 @@ from polarsky.dust.model import load_dust_model
 from polarsky.dust.reference import ReferenceSky, check_galactic, random_tiles
 from polarsky.dust.spectra import DustSpectra
 from polarsky.errors import InputError
-from polarsky.learning.archive import read_archive, write_archive
 from polarsky.seeds import stream
 from polarsky.sphere.harmonics import Array
 from polarsky.sphere.maps import SkyMap
@@ -29,12 +28,12 @@ from polarsky.sphere.minkowski import overlap
 from polarsky.workflows.batch import Batch
 from polarsky.workflows.dust_parts import SHOWN, DustParts
 from polarsky.workflows.dust_sources import coarse_source
+from polarsky.workflows.figures_by_task import Figures, figures_by_task
 from polarsky.workflows.runner import Workers
 
 # The sines of the latitudes of the patches: clear of the plane, and of the poles, where a map is mostly noise.
 _HEIGHTS = (0.4, 0.9)
 _PATCHES_A_TASK = 5
-_KIND, _VERSION = "a part of a dust validation", 1
 _METHODS = ("filaments", "gaussian")
 
 
@@ -113,11 +112,11 @@ def validate_dust(
     arrays = coarse.intensity, coarse.polarization, weight, real, np.array([tile.longitude for tile in tiles])
     inputs: dict[str, object] = {"maps": sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]}
     inputs |= {"weights": weights and Path(weights), "forse_weights": forse_weights and Path(forse_weights)}
-    Batch(work, "validate dust", settings | inputs).complete(partial(_keep, parts), tasks, restart, workers)
+    batch = Batch(work, "validate dust", settings | inputs)
 
     found: dict[str, dict[Any, list[Array]]] = defaultdict(lambda: defaultdict(list))
-    for name in tasks:
-        for key, array in read_archive(work / name, _KIND, _VERSION)[0].items():
+    for figures in figures_by_task(batch, partial(_measure, parts), tasks, restart, workers):
+        for key, array in figures.items():
             kind, *names = key.split("/")
             found[kind][tuple(names) if len(names) > 1 else names[0]].append(array)
     joined = {kind: {key: np.concatenate(group[key]) for key in sorted(group)} for kind, group in found.items()}
@@ -131,8 +130,8 @@ def validate_dust(
     )
 
 
-def _keep(parts: DustParts, measure: Callable[[DustParts], dict[str, Array]], path: Path) -> None:
-    write_archive(path, _KIND, _VERSION, measure(parts), {}, overwrite=True)
+def _measure(parts: DustParts, measure: Callable[[DustParts], Figures]) -> Figures:
+    return measure(parts)
 
 
 def _at_mid_latitude(height: float) -> float:

@@ -11,18 +11,17 @@ from polarsky.cleaning.purepath.regions import LMAX
 from polarsky.errors import InputError
 from polarsky.inference.posterior import LensingPrior, Posterior, map_posterior
 from polarsky.inference.two_regime_likelihood import TwoRegimeLikelihood
-from polarsky.learning.archive import read_archive, write_archive
 from polarsky.seeds import stream
 from polarsky.sphere.harmonics import Array, spectrum
 from polarsky.workflows.batch import Batch
 from polarsky.workflows.clean_purepath import clean_b_modes
+from polarsky.workflows.figures_by_task import Figures, figures_by_task
 from polarsky.workflows.purepath_skies import PaperSky, paper_sky
 from polarsky.workflows.result import CleanResult
 from polarsky.workflows.runner import Workers
 
 PAPER_R = (1.21e-2, 4.45e-3, 6.45e-4)
 BIN_EDGES = (2, 13, 30, LMAX + 1)
-_KIND, _VERSION = "a validation sky of purepath", 1
 
 
 @dataclass(frozen=True)
@@ -71,18 +70,16 @@ def validate_purepath(
         sky = paper_sky(seed, "shown", index, r)
         ideal = map_posterior(TwoRegimeLikelihood(ell[2:], spectrum(sky.cmb)[2:], np.full(LMAX - 1, 1e-20)), prior)
         shown.append(ShownSky(sky, clean_b_modes(sky.bands, model, stream(seed, "shown", index), prior), ideal))
-    tasks = {f"{index}.safetensors": index for index in range(count)}
+    tasks = {str(index): index for index in range(count)}
     batch = Batch(work, "validate purepath", {"seed": seed, "weights": weights and Path(weights)})
-    batch.complete(partial(_measure_sky, model, seed), tasks, restart, workers)
-    rows = [read_archive(work / name, _KIND, _VERSION)[0] for name in tasks]
+    rows = figures_by_task(batch, partial(_measure_sky, model, seed), tasks, restart, workers)
     true_r, found_r, sums, trusted = (np.array([row[key] for row in rows]) for key in ("r", "found", "sums", "trusted"))
     return PurePathValidation(shown, true_r, found_r, np.divide(*sums.sum(axis=0)), float(trusted.mean()), seed)
 
 
-def _measure_sky(model: PurePathModel, seed: int, index: int, path: Path) -> None:
+def _measure_sky(model: PurePathModel, seed: int, index: int) -> Figures:
     sky, ell = paper_sky(seed, "test", index), np.arange(LMAX + 1)
     result = clean_b_modes(sky.bands, model, stream(seed, "test", index), LensingPrior())
     products = spectrum(np.array([result.b_alm, sky.cmb]), sky.cmb) * (2 * ell + 1)
     sums, found = np.add.reduceat(products, BIN_EDGES[:-1], 1), np.array(list(vars(result.r).values()))
-    arrays = {"r": np.array(sky.r), "found": found, "sums": sums, "trusted": np.array(result.trusted)}
-    write_archive(path, _KIND, _VERSION, arrays, {}, overwrite=True)
+    return {"r": np.array(sky.r), "found": found, "sums": sums, "trusted": np.array(result.trusted)}
