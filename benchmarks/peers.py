@@ -168,8 +168,10 @@ def main():
         if find_spec("broom") and options.mcnilc:
             command = [sys.executable, "-m", "polarsky", "clean", *folder.glob("*.fits"), "--instrument", "litebird-8"]
             from_files = once(lambda: subprocess.run([*command, "-o", folder / "out"], check=True, capture_output=True))
-            in_memory = seconds(lambda: polarsky.clean(sky.maps, INSTRUMENT).r)
+            # The peer takes long enough for the machine's speed to drift, so ours is timed on both sides of it.
+            before = seconds(one_more := lambda: polarsky.clean(sky.maps, INSTRUMENT).r, 9)
             theirs = once(lambda: broom_mcnilc(bands.alms[0, :, 1], others.alms[0, :, 1], folder))
+            in_memory = (before + seconds(one_more, 9)) / 2
             row("`clean`, files to report", from_files, "BROOM MC-NILC, separation alone", theirs)
             row("One more sky in memory, maps to r", in_memory, "the same", theirs)
     ours = seconds(lambda: polarsky.simulate(INSTRUMENT, foregrounds=MODELS), 9)

@@ -27,4 +27,7 @@ def ideal_estimate(rng):
 
 @pytest.fixture
 def no_doubt():
-    return Calibration(np.zeros(BANDS), np.zeros((2, BANDS)), 1e-12 * np.eye(BANDS), np.ones(BANDS), np.array(0.1))
+    no_symptoms = np.zeros((2, 2, 0)), np.zeros((0, BANDS))
+    return Calibration(
+        np.zeros(BANDS), np.zeros((2, BANDS)), *no_symptoms, 1e-12 * np.eye(BANDS), np.ones(BANDS), np.array(0.1)
+    )

@@ -31,7 +31,7 @@ def exact_full_sky(estimate, lmax):
 def test_the_bump_is_the_exact_likelihood_on_a_full_sky(r, ideal_estimate, no_doubt):
     estimate, grid = ideal_estimate(r), np.linspace(0, 0.03, 30)
     stated = measure_bandpowers(estimate, window := weighted_window(estimate, FULL_SKY))
-    found = bump_likelihood(estimate, window, calibrate(stated, no_doubt), 1.0)(grid)
+    found = bump_likelihood(estimate, window, calibrate(stated, no_doubt, estimate.symptoms), 1.0)(grid)
     expected = exact_full_sky(estimate, 12)(grid, np.array(1.0))
     assert found - found.max() == pytest.approx(expected - expected.max(), rel=1e-3, abs=0.01)
 

@@ -24,3 +24,14 @@ def test_it_has_a_bright_plane_and_a_foreground_minimum(seed):
     assert low > 3 * middle < high
     assert 0.1 < middle < 3
     assert np.median(polarized[2, height < 0.1]) > 2 * high
+
+
+def test_calm_skies_keep_closer_to_one_law():
+    def departure(dust):
+        """Of the map at 220 GHz from a multiple of that at 353 GHz."""
+        low, high = dust.alms.reshape(2, -1)
+        return np.linalg.norm(low - high * np.vdot(high, low).real / np.vdot(high, high)) / np.linalg.norm(low)
+
+    skies = [random_galaxy(np.array([220.0, 353]), 31, np.random.default_rng(seed)) for seed in range(60)]
+    calm, others = ([departure(sky) for sky in skies if ("calm" in sky.traits) == wanted] for wanted in (True, False))
+    assert np.median(calm) < 0.7 * np.median(others)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from polarsky.sphere.cells import CELLS, blur, pool, sample, spread
+from polarsky.sphere.cells import CELLS, blur, pool, sampler, spread
 from polarsky.sphere.harmonics import gauss_grid, healpix_grid
 
 
@@ -23,4 +23,4 @@ def test_a_smooth_map_survives_each_resampling():
     axis, fine, points = np.array([0.5, -0.7, 0.4]), gauss_grid(80), healpix_grid(8).directions
     assert spread(CELLS.directions @ axis, fine) == pytest.approx(fine.directions @ axis, abs=0.05)
     assert pool(fine.directions @ axis, fine) == pytest.approx(CELLS.directions @ axis, abs=0.02)
-    assert sample(CELLS.directions @ axis, points) == pytest.approx(points @ axis, abs=0.01)
+    assert sampler(points) @ (CELLS.directions @ axis).ravel() == pytest.approx(points @ axis, abs=0.01)

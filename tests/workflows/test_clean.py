@@ -154,3 +154,8 @@ def test_a_signal_without_noise_or_foregrounds_comes_back(sky, rng):
     truth = as_output(sky.cmb[1]) * result.mask["MASK"]
     assert large_scale_error(result, sky) < 0.05 * hp.anafast(truth, lmax=29) @ np.arange(1, 60, 2)
     assert not result.trusted
+
+
+def test_two_dust_layers_do_not_pass_for_a_signal(pysm_data):
+    found = [clean(simulate("litebird-8", foregrounds="d1,d4,s1", seed=seed).maps, "litebird-8").r for seed in range(8)]
+    assert np.median([r.best for r in found]) < np.median([r.high68 - r.low68 for r in found]) / 2

@@ -1,7 +1,7 @@
 """The three methods, from one sky's channels to a cleaned sky with its errors."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -13,6 +13,7 @@ from polarsky.cleaning.features import gain_unit, network_features
 from polarsky.cleaning.ilc import AFTER_FIELDS, NILC, Ilc, fit_ilc
 from polarsky.cleaning.model import CleanerModel
 from polarsky.cleaning.spectral_fields import FieldFit
+from polarsky.cleaning.symptoms import symptoms
 from polarsky.inference.estimate import Estimate
 from polarsky.sphere.harmonics import Array
 from polarsky.sphere.maps import Resolution
@@ -87,12 +88,11 @@ def finish(
     """Give the ILC its errors and, for bayes, let the network revise both."""
     error = ilc_error(ilc, method, regime, model)
     if method != "bayes":
-        return Cleaning(_estimate(ilc.blend, ilc.gains, error), ilc.blend, ilc.gains)
+        return Cleaning(_estimate(ilc, error), ilc.blend, ilc.gains)
     revise = partial(_revised, ilc, error, network_features(ilc, error), model, device)
     (gains,), (error,) = revise()
-    return Cleaning(
-        _estimate(ilc.blend, gains, error), ilc.blend, gains, partial(revise, _WEIGHT_SAMPLES, int(rng.integers(2**63)))
-    )
+    redraw = partial(revise, _WEIGHT_SAMPLES, int(rng.integers(2**63)))
+    return Cleaning(_estimate(replace(ilc, gains=gains), error), ilc.blend, gains, redraw)
 
 
 def ilc_error(ilc: Ilc, method: str, regime: str, model: CleanerModel) -> Array:
@@ -108,7 +108,9 @@ def _revised(
     return (ilc.gains + changes * gain_unit(ilc.blend, error)).astype(np.float32), error * factors
 
 
-def _estimate(blend: Blend, gains: Array, error: Array) -> Estimate:
-    e, b = together(partial(blend.cleaned_e, gains), partial(blend.cleaned_b, gains))
-    noise = np.minimum(blend.noise_power(gains), (1 - _LEAST_RESIDUAL) * error)
-    return Estimate(e, b, noise, error - noise, blend.needlets, blend.unit_uk, blend.channels.survey)
+def _estimate(ilc: Ilc, error: Array) -> Estimate:
+    blend = ilc.blend
+    e, b, noise = together(lambda: blend.cleaned_e(ilc.gains), lambda: ilc.cleaned_b, lambda: ilc.noise_power)
+    noise = np.minimum(noise, (1 - _LEAST_RESIDUAL) * error)
+    signs = symptoms(ilc, noise, residual := error - noise)
+    return Estimate(e, b, noise, residual, blend.needlets, blend.unit_uk, blend.channels.survey, signs)

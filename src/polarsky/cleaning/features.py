@@ -24,7 +24,7 @@ _LARGEST = 1e4
 
 
 def network_features(ilc: Ilc, error_power: Array) -> Array:
-    """(scale, *cells, FEATURES)."""
+    """(scale, *blocks, FEATURES)."""
     blend, deviations = ilc.blend, np.sqrt(ilc.blend.powers)
     moments = blend.moments[:, *PAIRS] / (deviations[:, PAIRS[0]] * deviations[:, PAIRS[1]])
     by_regressor = [np.log(blend.powers) / 4, ilc.gains / gain_unit(blend, error_power)]
@@ -42,12 +42,12 @@ def network_features(ilc: Ilc, error_power: Array) -> Array:
     levels = np.log(np.clip(leverages(blend) * _LEVERAGE_UNITS, 1e-3, 1e3)) / 2
     names = np.eye(TRAINED_SCALES)[blend.trained_scales]
     by_scale = np.column_stack([levels, np.arcsinh(3 * zone_contrasts(ilc)[0]) / 2, names])
-    everywhere = by_scale[..., None, None] * np.ones(CELLS.shape)
-    return _packed(np.concatenate([moments, *by_regressor, doubts, np.stack(by_cell, axis=1), everywhere], axis=1))
+    everywhere = np.broadcast_to(by_scale[..., None, None], by_scale.shape + CELLS.shape)
+    return _packed(moments, *by_regressor, doubts, np.stack(by_cell, axis=1), everywhere)
 
 
 def network_targets(ilc: Ilc, error_power: Array, true_b: Array) -> Array:
-    """(scale, *cells, regressor + 1): the true error's products with the regressors and with itself."""
+    """(scale, *blocks, regressor + 1): the true error's products with the regressors and with itself."""
     blend, expected = ilc.blend, error_power[:, None]
     products = blend.local_products(ilc.cleaned_b - true_b, with_regressors=True)
     return _packed(products / np.sqrt(np.concatenate([blend.powers, expected], axis=1) * expected))
@@ -58,5 +58,12 @@ def gain_unit(blend: Blend, error_power: Array) -> Array:
     return np.sqrt(error_power[:, None] / blend.powers)
 
 
-def _packed(maps: Array) -> Array:
-    return np.moveaxis(np.clip(maps, -_LARGEST, _LARGEST), 1, -1).astype(np.float32, order="C")
+def block_sums(cells: Array) -> Array:
+    """The network works on blocks of 2 x 2 cells."""
+    rows = cells[..., ::2, :] + cells[..., 1::2, :]
+    return np.asarray(rows[..., ::2] + rows[..., 1::2])
+
+
+def _packed(*groups: Array) -> Array:
+    means = np.concatenate([block_sums(maps) for maps in groups], axis=1, dtype=np.float32) / 4
+    return np.moveaxis(np.clip(means, -_LARGEST, _LARGEST), 1, -1).copy()

@@ -2,7 +2,7 @@
 
 Each departure from the mean law is a Gaussian random field that multiplies the measured Q + iU of dust or
 synchrotron. What such fields miss is the excess: white, with the local power of the dust. The data are Q and U of
-the steady channels: three that hold no CMB and, last, the carrier. Their maps are (..., channel, Q or U, *GRID.shape).
+the steady channels: three that hold no CMB and, last, the carrier. Their maps are (channel, Q or U, *GRID.shape).
 Gaps count as data: their filling is what keeps E out of B, so the prediction has to follow it.
 """
 

@@ -18,6 +18,7 @@ from polarsky.cleaning.field_model import (
     Prior,
 )
 from polarsky.sphere.harmonics import Array, analyze, degrees, multiplicity, scale, synthesize
+from polarsky.threads import in_parallel
 
 _AREA = GRID.area.astype(np.float32)
 # The plane leads the mean curvature, and the faint sky converges faster if the preconditioner takes little of it.
@@ -36,8 +37,8 @@ class _Heeded:
     def __call__(self, alm: Array) -> Array:
         if len(self.weights) == 1 and self.weights.min() == 1:
             return alm * self.filters[0] ** 2
-        maps = synthesize(alm[..., None, :] * self.filters, GRID)
-        return np.sum(self.filters * analyze(maps * self.weights, GRID, FIELD_LMAX), axis=-2)
+        maps = synthesize(alm * self.filters, GRID)
+        return np.sum(self.filters * analyze(maps * self.weights, GRID, FIELD_LMAX), axis=0)
 
 
 class System:
@@ -72,7 +73,9 @@ class System:
         # Each channel takes free multiples of the two templates, which absorb any error in the mean law.
         self._blind = self.score_with(np.zeros(FIELD_LMAX + 1))
         self._weighted_templates = (model.templates * _AREA).reshape(2, -1).T.copy()
-        self._template_scores = self._blind(self.of_multiples(np.eye(2 * CHANNELS, dtype=np.float32)))
+        self._template_scores = np.array(
+            in_parallel(self._blind, self.of_multiples(np.eye(2 * CHANNELS, dtype=np.float32)))
+        )
         products = self._template_products(self._template_scores).astype(float)
         self._unmix = np.linalg.inv(products + 1e-3 * np.eye(2 * CHANNELS))
 
@@ -90,11 +93,11 @@ class System:
 
         def score(maps: Array) -> Array:
             maps = self._whitened(maps)
-            carrier = np.einsum("cyx,...cqyx->...qyx", self._to_carrier, maps)
-            e, b = np.moveaxis(analyze(carrier, GRID, FIELD_LMAX, spin=2), -2, 0)
-            carrier = synthesize(np.stack([self._of_e(e), of_b(b)], axis=-2), GRID, spin=2)
-            scores = self._to_carrier[:, None] * carrier[..., None, :, :, :]
-            scores[..., :-1, :, :, :] += self.free_weights[:, None] * maps[..., :-1, :, :, :]
+            carrier = np.einsum("cyx,cqyx->qyx", self._to_carrier, maps)
+            e, b = analyze(carrier, GRID, FIELD_LMAX, spin=2)
+            carrier = synthesize(np.array([self._of_e(e), of_b(b)]), GRID, spin=2)
+            scores = self._to_carrier[:, None] * carrier
+            scores[:-1] += self.free_weights[:, None] * maps[:-1]
             return self._whitened(scores)
 
         return score
@@ -162,8 +165,8 @@ class System:
         """Take 1/f noise out of the free channels."""
         if self.model.whitening is None:
             return maps
-        free = scale(analyze(maps[..., :-1, :, :, :], GRID, FIELD_LMAX, spin=2), self.model.whitening)
-        return np.concatenate([synthesize(free, GRID, spin=2), maps[..., -1:, :, :, :]], axis=-4)
+        free = scale(analyze(maps[:-1], GRID, FIELD_LMAX, spin=2), self.model.whitening)
+        return np.concatenate([synthesize(free, GRID, spin=2), maps[-1:]])
 
     def _template_products(self, scores: Array) -> Array:
         products = scores.reshape(-1, len(self._weighted_templates)) @ self._weighted_templates

@@ -8,6 +8,7 @@ import numpy as np
 from polarsky.cleaning.blend import BUMP_SCALES, Blend
 from polarsky.sphere.cells import blur
 from polarsky.sphere.harmonics import Array
+from polarsky.threads import in_parallel
 
 # Keeps the gains defined far from the mask.
 _WEIGHT_OUTSIDE = 1e-3
@@ -19,8 +20,9 @@ _BRIGHT = 8.0
 class IlcSettings:
     """Each gain that is fitted to a map eats about one mode of its CMB, so the fits are wide."""
 
-    widths_degrees: tuple[float, ...]
-    holes_degrees: tuple[float, ...]
+    widths: tuple[float, ...]
+    """In degrees, for each scale."""
+    holes: tuple[float, ...]
     """A cell's own neighbourhood is left out of its fit, and so keeps its CMB."""
     bump_shares: tuple[float, ...]
     """The scales of the bump share one sum of moments, to which each of the first scales adds this much."""
@@ -58,23 +60,25 @@ def fit_ilc(blend: Blend, mask_weights: Array, settings: IlcSettings) -> Ilc:
     brightness = np.mean(amplitudes / np.mean(amplitudes * mask_weights, axis=(2, 3), keepdims=True), axis=1)
     modes = np.array([needlet.modes.sum() for needlet in blend.needlets])[:, None, None]
     weights = modes * (mask_weights + _WEIGHT_OUTSIDE) / (1 + brightness * mask_weights.mean() / _BRIGHT)
-    sums = blend.moments * weights[:, None, None].astype(np.float32)
+    pairs = np.triu_indices(count := len(blend.maps))
+    sums = blend.moments[:, *pairs] * weights[:, None].astype(np.float32)
     weights *= blend.channels.survey.kept + _WEIGHT_OUTSIDE
     for array in (sums, weights):
         array[:BUMP_SCALES] = np.tensordot(settings.bump_shares, array[: len(settings.bump_shares)], 1)
+    pair_of = np.zeros((count, count), int)
+    pair_of[pairs] = pair_of.T[pairs] = range(len(pairs[0]))
 
-    gains: list[Array] = []
-    fitted_modes, count = [], sums.shape[1] - 1
-    for scale, trained in enumerate(blend.trained_scales):
-        width, hole = settings.widths_degrees[trained], settings.holes_degrees[trained]
+    def fit(scale: int) -> tuple[Array, Array]:
+        width, hole = (by_scale[blend.trained_scales[scale]] for by_scale in (settings.widths, settings.holes))
         weight = blur(weights[scale], width, hole)
-        fitted_modes.append(weight * -np.expm1(-(np.radians(width) ** 2) / 2))
-        if 0 < scale < BUMP_SCALES:
-            gains.append(gains[0])
-            continue
-        local = np.moveaxis(blur(sums[scale], width, hole) / weight, (0, 1), (2, 3))
+        fitted_modes = weight * -np.expm1(-(np.radians(width) ** 2) / 2)
+        local = (blur(sums[scale], width, hole) / weight)[pair_of]
+        diagonal = np.einsum("kkyx->kyx", local)
         # The last term is for the channels that an instrument lacks.
-        ridge = np.einsum("yxkk->yxk", local)[..., :-1] * settings.shrinkage / fitted_modes[-1][..., None] + 1e-9
-        curvature = local[..., :-1, :-1] + ridge[..., None] * np.eye(count)
-        gains.append(np.moveaxis(np.linalg.solve(curvature, local[..., :-1, -1:])[..., 0], -1, 0))
-    return Ilc(blend, np.array(gains), np.array(fitted_modes), mask_weights)
+        diagonal += diagonal * settings.shrinkage / fitted_modes + 1e-9
+        local = np.moveaxis(local, (0, 1), (2, 3))
+        return np.moveaxis(np.linalg.solve(local[..., :-1, :-1], local[..., :-1, -1:])[..., 0], -1, 0), fitted_modes
+
+    of_bump, *others = in_parallel(fit, range(BUMP_SCALES - 1, len(blend.needlets)))
+    gains, fitted_modes = map(np.array, zip(*[of_bump] * BUMP_SCALES, *others, strict=True))
+    return Ilc(blend, gains, fitted_modes, mask_weights)

@@ -1,16 +1,14 @@
 """A trained cleaner: the network, and the error model and calibration of each method."""
 
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from polarsky.inference.calibration import Calibration
-from polarsky.learning.archive import prefixed, read_archive, section, write_archive
+from polarsky.learning.archive import or_shipped, prefixed, read_archive, section, write_archive
 from polarsky.sphere.harmonics import Array
 
-SHIPPED = Path(__file__).parents[1] / "data" / "cleaner.safetensors"
-_KIND, _VERSION = "cleaner weights", 2
+_KIND, _VERSION = "cleaner weights", 3
 # Real fields are chosen for being clean, as the random patches behind the calibration are not.
 _PATCH_WIDENING = 1.4
 
@@ -36,16 +34,9 @@ def save_model(model: CleanerModel, path: Path, overwrite: bool = False) -> None
     write_archive(path, _KIND, _VERSION, arrays, model.about, overwrite)
 
 
-def load_model(path: str | Path | None) -> CleanerModel:
-    """None gives the shipped one."""
-    if path is None:
-        return _shipped()
-    arrays, about = read_archive(Path(path), _KIND, _VERSION)
+@or_shipped("cleaner")
+def load_model(path: Path) -> CleanerModel:
+    arrays, about = read_archive(path, _KIND, _VERSION)
     methods = {name.partition(".")[0] for name in section("calibration", arrays)}
     calibrations = {method: Calibration(**section(f"calibration.{method}", arrays)) for method in methods}
     return CleanerModel(section("error_model", arrays), section("network", arrays), calibrations, about)
-
-
-@cache
-def _shipped() -> CleanerModel:
-    return load_model(SHIPPED)

@@ -1,8 +1,11 @@
 """The Bayesian network, which revises the gains of the linear cleaner and says how far to trust the result."""
 
+from functools import cache
+
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import silu
+from torch.nn.functional import interpolate, silu
 
 from polarsky.cleaning.blend import FIELD_REGRESSORS, TRAINED_SCALES
 from polarsky.cleaning.features import FEATURES, PAIRS
@@ -11,12 +14,12 @@ from polarsky.learning.training import Batch, check_device, import_weights
 from polarsky.learning.unet import UNet, compressed
 from polarsky.sphere.harmonics import Array
 
-WIDTHS = (32, 32, 32, 32)
+WIDTHS = (32, 32, 32)
 # The loss gives every scale this many modes, so the few that r rests on count as much as all the rest.
-# With a third as many, the KL divergence can pull the weights to their prior before the data take hold.
 _MODES_A_SCALE = 10_000
 # Half of each change gains as much as the whole on fresh random Galaxies, and does a quarter of the harm on odd skies.
-_TRUST = 0.5
+# The largest scale has the fewest modes to learn from, and gets less.
+_TRUST, _TRUST_AT_LARGEST = 0.5, 0.15
 
 
 class GainNetwork(nn.Module):
@@ -27,13 +30,14 @@ class GainNetwork(nn.Module):
         self.read = FlipoutConv(FEATURES, WIDTHS[0], size=1)
         self.across_scales = FlipoutConv(TRAINED_SCALES * WIDTHS[0], WIDTHS[0], size=1)
         self.unet = UNet(WIDTHS, finest_size=1)
-        self.write = FlipoutConv(WIDTHS[0], FIELD_REGRESSORS + 1, size=1, gain=0.05)
+        self.write = FlipoutConv(WIDTHS[0], FIELD_REGRESSORS + 1, size=1, gain=0.02)
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """(example, scale, *cells, feature) to the changes of gain and the log of the change of error power."""
+        """(example, scale, *blocks, feature) to the changes of gain and the log of the change of error power."""
         maps = self.read(compressed(features))
         maps = maps + self.across_scales(silu(maps[:, :TRAINED_SCALES]).movedim(1, -2).flatten(-2))[:, None]
-        output = self.write(silu(self.unet(maps)))
+        # With an activation here, early steps can drive every unit into its dead range, and nothing is learnt.
+        output = self.write(self.unet(maps))
         return 0.25 * output[..., :-1], 5 * torch.tanh(output[..., -1] / 5)
 
 
@@ -61,10 +65,20 @@ def run_network(
 ) -> tuple[Array, Array]:
     """Changes of gain and factors on the error power, for each of `draws` of the weights, or else for their mean."""
     with repeatable():
-        network = GainNetwork()
-        import_weights(network, weights if draws else without_spread(weights))
-        network.to(check_device(device))
+        import_weights(network := _network_on(device), weights if draws else without_spread(weights))
         torch.manual_seed(seed)
         inputs = torch.from_numpy(features).to(device, torch.float32)[None]
-        changes, log_powers = zip(*(network(inputs) for _ in range(draws or 1)), strict=True)
-    return _TRUST * torch.cat(changes).movedim(-1, 2).cpu().numpy(), torch.cat(log_powers).exp().cpu().numpy()
+        outputs, log_powers = zip(*(network(inputs) for _ in range(draws or 1)), strict=True)
+        changes, factors = _on_cells(torch.cat(outputs).movedim(-1, 2)), np.exp(_on_cells(torch.cat(log_powers)))
+    trust = np.where(np.arange(len(features)), _TRUST, _TRUST_AT_LARGEST).astype(np.float32)[:, None, None, None]
+    return trust * changes, factors
+
+
+@cache
+def _network_on(device: str) -> GainNetwork:
+    return GainNetwork().to(check_device(device))
+
+
+def _on_cells(blocks: Tensor) -> Array:
+    cells = interpolate(blocks.flatten(1, -3), scale_factor=2, mode="bilinear")
+    return cells.unflatten(1, blocks.shape[1:-2]).cpu().numpy()

@@ -6,6 +6,7 @@ too, but for the modes like it.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from polarsky.sphere.harmonics import (
     scale,
     synthesize,
 )
-from polarsky.threads import in_parallel
+from polarsky.threads import together
 
 _MOST_STEPS, _CHI_SQUARED_LEFT = 60, 600.0
 # The reionization bump. Its fits also heed every mode a little way above it.
@@ -67,12 +68,14 @@ def fit_spectral_fields(model: FieldModel, prior: Prior) -> FieldFit:
             changes.append(analyze(left[-1] - unexplained(solution)[-1], GRID, FIELD_LMAX, spin=2)[1])
         return np.where(degrees(FIELD_LMAX) > _BUMP_LMAX, *changes) * (degrees(FIELD_LMAX) % 2 == parity)
 
-    refinement = scale(np.add(*in_parallel(refine, (0, 1))), _SHARES * channels.from_steady[ELL, -1, -1])
+    whole = partial(_at_every_scale, system, unknowns, multiples)
+    even, odd, doubt, unwindowed = together(partial(refine, 0), partial(refine, 1), partial(field_doubt, system), whole)
+    refinement = scale(even + odd, _SHARES * channels.from_steady[ELL, -1, -1])
     coarse = resize(analyze(system.data - left, GRID, FIELD_LMAX, spin=2), channels.lmax)
     beyond = 1 - np.pad(DATA_WINDOW, (0, channels.lmax - FIELD_LMAX))
-    steady = coarse + scale(_at_every_scale(system, unknowns, multiples), beyond)
+    steady = coarse + scale(unwindowed, beyond)
     foregrounds = mix(channels.from_steady @ system.axes.T, steady)
-    return FieldFit(foregrounds, resize(refinement, channels.lmax), field_doubt(system))
+    return FieldFit(foregrounds, resize(refinement, channels.lmax), doubt)
 
 
 def _at_every_scale(system: System, unknowns: Array, multiples: Array) -> Array:

@@ -7,19 +7,18 @@ import numpy as np
 
 from polarsky.inference.estimate import Estimate
 from polarsky.sky.cmb import lensing_bb, tensor_bb
-from polarsky.sphere.cells import CELLS, blur, pool, sample
+from polarsky.sphere.cells import blur
 from polarsky.sphere.harmonics import (
     Array,
     analyze,
     fade,
-    gauss_grid,
     healpix_grid,
     lmax_of,
     scale,
     spectrum,
     synthesize,
 )
-from polarsky.sphere.masks import MASK_GRID, MASK_NSIDE, refined, sky_fraction
+from polarsky.sphere.masks import MASK_GRID, MASK_NSIDE, cell_sums, from_cells, refined, sky_fraction
 from polarsky.sphere.survey import Survey
 
 # The bands that are calibrated. The first make up the reionization bump, whose likelihood goes mode by mode.
@@ -78,9 +77,9 @@ class Window:
         self.kept = np.divide(*self.power(self.weigh(survey.probes)).sum(axis=1)[::-1]) if survey.has_gaps else 1.0
         """The share of each band's power that the gaps leave. Band powers are corrected for it."""
         self._norms *= self.kept
-        fine = gauss_grid(96)
-        squares = synthesize(analyze(weights**2 * survey.variance / np.mean(weights**2), MASK_GRID, 95), fine)
-        self._cell_shares = pool(squares, fine) * CELLS.area / (4 * np.pi)
+        shares = weights**2 / np.sum(weights**2)
+        noisy = shares * survey.variance
+        self._cell_shares, *self._cell_products = cell_sums(np.array([noisy, shares**2, shares * noisy, noisy**2]))
 
     def weigh(self, alm: Array) -> Array:
         maps = synthesize(scale(alm.astype(np.complex64), self._filter), self._grid)
@@ -92,14 +91,16 @@ class Window:
 
     def local_power(self, cells: Array, scale_spectra: Array) -> Array:
         """The expected band powers of a field whose power varies over the sky, as an estimate's errors do."""
-        return self.responses @ (np.tensordot(cells, self._cell_shares, 2) @ scale_spectra)
+        return self.responses @ (cells.reshape(len(cells), -1) @ self._cell_shares @ scale_spectra)
 
     def modes(self, even: Array, cells: Array, scale_spectra: Array) -> Array:
         """How many modes each band is worth, for the band powers `even` plus a field such as `local_power` takes."""
-        seen = np.flatnonzero(self.weights[::3] > 0.01) * 3
-        local = sample(np.tensordot(self.responses @ scale_spectra.T, cells, 1), MASK_GRID.directions[seen])
-        variance = (even[:, None] + local * self.survey.variance[seen]) * self.weights[seen] ** 2
-        share = variance.sum(axis=1) ** 2 / np.sum(variance**2, axis=1) * 3 / MASK_GRID.size
+        local, (plain, mixed, noisy) = (
+            self.responses @ scale_spectra.T @ cells.reshape(len(cells), -1),
+            self._cell_products,
+        )
+        squares = even**2 * plain.sum() + 2 * even * (local @ mixed) + local**2 @ noisy
+        share = (even + local @ self._cell_shares) ** 2 / (squares * MASK_GRID.size)
         return self._bands.sum(axis=1) * share * np.minimum(self.kept, 1)
 
     def _coupling(self, lmax: int) -> Array:
@@ -113,7 +114,7 @@ def weighted_window(estimate: Estimate, mask: Array, edges: Array = EDGES) -> Wi
     """The mask times the inverse of the local variance, so that bright or shallow sky inside it does little harm."""
     lensing, survey = lensing_bb(lmax_of(estimate.b))[_WEIGHTING_L], estimate.survey
     error = np.tensordot(estimate.scale_spectra[:, _WEIGHTING_L], estimate.noise + estimate.residual, 1)
-    weights = mask / (lensing + sample(blur(error, 6), MASK_GRID.directions) * survey.variance_on(MASK_GRID))
+    weights = mask / (lensing + from_cells(blur(error, 6)) * survey.variance_on(MASK_GRID))
     return Window(weights / weights.max(), (lensing + estimate.unit_uk**2) ** -0.5, edges, survey)
 
 

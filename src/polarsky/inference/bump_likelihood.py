@@ -78,9 +78,9 @@ def bump_likelihood(estimate: Estimate, window: Window, spectrum: CalibratedSpec
     transfer = np.interp(ell, centres, spectrum.transfer)
     # In this basis the tensor signal's covariance is r times the identity.
     modes = _measured_modes(window.weights)
-    modes = np.linalg.inv(np.linalg.cholesky(_covariance(modes, transfer * tensor_bb(_LMAX)))) @ modes
+    modes = _combined(np.linalg.inv(np.linalg.cholesky(_covariance(modes, transfer * tensor_bb(_LMAX)))), modes)
     restored = scale(resize(estimate.b, _LMAX), np.interp(ell, centres, window.kept * np.ones(len(centres))) ** -0.5)
-    data = (modes.conj() * restored).real @ multiplicity(_LMAX)
+    data = (modes @ (restored * multiplicity(_LMAX)).conj()).real
 
     noises, residuals = _local_covariances(modes, estimate)
     known = _covariance(modes, a_lens * transfer * lensing_bb(_LMAX)) + noises.sum(axis=0)
@@ -112,11 +112,15 @@ def _measured_modes(weights: Array) -> Array:
     modes = analyze(synthesize(harmonics.astype(np.complex64), grid) * smooth_weights.astype(np.float32), grid, _LMAX)
     modes = scale(modes.astype(complex), fade(_BUMP_LMAX + 4, _LMAX + 1, _LMAX) * (np.arange(_LMAX + 1) > 1))
     kept, vectors = np.linalg.eigh(_covariance(modes, np.ones(_LMAX + 1)))
-    return vectors.T[kept > _CONCENTRATION * kept[-1]] @ modes
+    return _combined(vectors.T[kept > _CONCENTRATION * kept[-1]], modes)
+
+
+def _combined(matrix: Array, modes: Array) -> Array:
+    return np.asarray(matrix @ modes.view(float)).view(complex)
 
 
 def _covariance(modes: Array, power: Array) -> Array:
-    flat = np.ascontiguousarray(scale(modes, np.sqrt(power)) * np.sqrt(multiplicity(_LMAX), dtype=float)).view(float)
+    flat = modes.view(float) * np.sqrt(power[degrees(_LMAX)] * multiplicity(_LMAX)).repeat(2)
     return flat @ flat.T
 
 

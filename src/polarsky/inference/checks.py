@@ -12,9 +12,9 @@ from polarsky.inference.estimate import Estimate
 from polarsky.inference.peak_likelihood import peak_log_likelihood, peak_misfit
 from polarsky.inference.posterior import LensingPrior, Posterior
 from polarsky.sky.cmb import cmb_power
-from polarsky.sphere.cells import CELLS, blur, sample
+from polarsky.sphere.cells import CELLS, blur
 from polarsky.sphere.harmonics import Array, lmax_of
-from polarsky.sphere.masks import MASK_GRID
+from polarsky.sphere.masks import MASK_GRID, from_cells
 from polarsky.threads import in_parallel
 
 _LEAST_PROBABILITY = 0.002
@@ -70,11 +70,9 @@ def check_scales_agree(
 
 def check_zones_agree(estimate: Estimate, window: Window, calibration: Calibration, posterior: Posterior) -> Check:
     """A signal is the same in the mask's cleaner half and in its dirtier one, and a residual is not."""
-    dirt = sample(
-        blur(np.log(estimate.residual[_ZONE_SCALE] * window.survey.variance_on(CELLS)), 8), MASK_GRID.directions
-    )
+    dirt = from_cells(blur(np.log(estimate.residual[_ZONE_SCALE] * window.survey.variance_on(CELLS)), 8))
     dirt += 0.01 * MASK_GRID.directions[:, 2]  # Evenly clean sky is split into north and south.
-    low, middle, high = np.quantile(dirt, (0.4, 0.5, 0.6), weights=window.weights**2, method="inverted_cdf")
+    low, middle, high = np.quantile(dirt[::7], (0.4, 0.5, 0.6), weights=window.weights[::7] ** 2, method="inverted_cdf")
     share = (1 + np.tanh(2 * (dirt - middle) / (high - low))) / 2
     r, a_lens = posterior.peak
 
@@ -83,7 +81,7 @@ def check_zones_agree(estimate: Estimate, window: Window, calibration: Calibrati
             estimate, Window(window.weights * part, window.flattening, window.edges, window.survey)
         )
         # The cleaner lost its signal on the whole mask.
-        spectrum = calibrate(replace(stated, sky_fraction=window.sky_fraction), calibration)
+        spectrum = calibrate(replace(stated, sky_fraction=window.sky_fraction), calibration, estimate.symptoms)
         used = window.edges[:-1] >= EDGES[1]
         weights = np.linalg.solve(spectrum.cmb_covariance(r, a_lens)[np.ix_(used, used)], spectrum.tensor[used])
         variance = 1 / (weights @ spectrum.tensor[used])

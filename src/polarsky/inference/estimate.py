@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from polarsky.sky.cmb import lensing_bb
-from polarsky.sphere.cells import sample, spread
+from polarsky.sphere.cells import sampler, spread
 from polarsky.sphere.harmonics import Array, random_alm, scale
 from polarsky.sphere.maps import Resolution, SkyMap
 from polarsky.sphere.needlets import Needlet
@@ -26,6 +26,8 @@ class Estimate:
     needlets: tuple[Needlet, ...]
     unit_uk: Array
     survey: Survey = field(default_factory=Survey)
+    symptoms: Array = field(default_factory=lambda: np.zeros((2, 0)))
+    """(bump or peak, symptom): whatever the cleaner knows of how far its stated errors hold on this sky."""
 
     @property
     def scale_spectra(self) -> Array:
@@ -46,5 +48,5 @@ class Estimate:
         by_scale = self.scale_spectra[:, : resolution.lmax + 1] @ by_degree
         survey = SkyMap({"VARIANCE": self.survey.variance, "LOST": self.survey.lost(resolution.fwhm_arcmin)})
         variance, lost = (values[survey.pixels_at(directions)] for values in survey.fields.values())
-        error = sample(np.tensordot(by_scale, self.noise + self.residual, 1), directions) * variance
-        return error + lost * (lensing_bb(resolution.lmax) @ by_degree)
+        error = sampler(directions) @ np.tensordot(by_scale, self.noise + self.residual, 1).ravel()
+        return error * variance + lost * (lensing_bb(resolution.lmax) @ by_degree)

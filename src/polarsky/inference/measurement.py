@@ -35,7 +35,7 @@ def measure(
     """`nulls` are (null, E or B, alm): independent differences of splits, cleaned, each with the noise of the data."""
     window = weighted_window(estimate, mask, edges)
     stated = measure_bandpowers(estimate, window)
-    spectrum, made = calibrate(stated, calibration), []
+    spectrum, made = calibrate(stated, calibration, estimate.symptoms), []
     if nulls is not None:
         null_power = window.power(window.weigh(nulls)).mean(axis=0)
         made.append(checks.check_nulls(null_power, len(nulls), stated))

@@ -81,13 +81,13 @@ def map_posterior(log_likelihood: Callable[[Array, Array], Array], prior: Lensin
         if settled:
             break
     # Closer together at the low end, where a limit on r has its structure.
-    r = ranges[0, 0] + np.linspace(0, 1, 160) ** 1.5 * (ranges[0, 1] - ranges[0, 0])
-    a_lens = np.linspace(ranges[1, 0], ranges[1, 1], 48)
+    r = ranges[0, 0] + np.linspace(0, 1, 120) ** 1.5 * (ranges[0, 1] - ranges[0, 0])
+    a_lens = np.linspace(ranges[1, 0], ranges[1, 1], 32)
     return Posterior(r, a_lens, np.exp(evaluate(r, a_lens)))
 
 
 def summarize(grid: Array, density: Array) -> Marginal:
-    points = np.linspace(grid[0], grid[-1], 20_001)
+    points = np.linspace(grid[0], grid[-1], 5001)
     fine = np.exp(CubicSpline(grid, np.log(np.maximum(density / density.max(), 1e-30)))(points))
     inner, outer = (points[fine >= density_level(fine, mass)] for mass in (0.6827, 0.95))
     return Marginal(*map(float, (points[fine.argmax()], inner[0], inner[-1], outer[0], outer[-1])))

@@ -1,8 +1,10 @@
 """Named arrays with a description, in a safetensors file of a stated kind and version."""
 
 import json
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -11,6 +13,9 @@ from safetensors.numpy import save
 from polarsky.errors import InputError
 from polarsky.files import write_bytes
 from polarsky.sphere.harmonics import Array
+
+Model = TypeVar("Model")
+SHIPPED = Path(__file__).parents[1] / "data"
 
 
 def write_archive(
@@ -34,6 +39,16 @@ def read_archive(path: Path, kind: str, version: int) -> tuple[dict[str, Array],
             return {name: archive.get_tensor(name) for name in archive.keys()}, header["about"]  # noqa: SIM118
     except (OSError, SafetensorError) as error:
         raise InputError(f"{path}: cannot be read as {kind} ({error}); check the path, or make it again") from error
+
+
+def or_shipped(name: str) -> Callable[[Callable[[Path], Model]], Callable[[str | Path | None], Model]]:
+    """Lets a loader take None for the package's own file of this name, which is read once."""
+
+    def decorate(load: Callable[[Path], Model]) -> Callable[[str | Path | None], Model]:
+        shipped = cache(lambda: load(SHIPPED / f"{name}.safetensors"))
+        return lambda path: shipped() if path is None else load(Path(path))
+
+    return decorate
 
 
 def prefixed(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:

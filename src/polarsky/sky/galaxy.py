@@ -7,17 +7,30 @@ trained on these skies must hold on the real one, whose laws nobody knows.
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from polarsky.sky.emission import modified_blackbody, power_law, rayleigh_jeans_to_cmb, spinning_dust
-from polarsky.sphere.harmonics import Array, Grid, analyze, fade, gauss_grid, gaussian_beam, random_alm, synthesize
+from polarsky.sphere.harmonics import (
+    Array,
+    Grid,
+    analyze,
+    fade,
+    gauss_grid,
+    gaussian_beam,
+    random_alm,
+    scale,
+    synthesize,
+)
 
 DUST_PIVOT_GHZ = 353.0
 _SYNCHROTRON_PIVOT_GHZ = 23.0
 _SLABS = 3
 # The range of the median polarized brightness of dust at its pivot, in uK_RJ, and its fraction in an ordered field.
 _DUST_MEDIANS, _INTRINSIC_FRACTION = (2.5, 8), 0.15
+# Some skies vary in few ways or hardly at all. Without them a cleaner would overstate the residual of any such sky.
+_CALM_SHARE = 0.3
 # Takes the coefficients of a log intensity, and returns them with other small scales.
 Texture = Callable[[Array, np.random.Generator], Array]
 
@@ -27,7 +40,16 @@ class Galaxy:
     alms: Array
     """(band, E or B, alm) in uK_CMB, before any beam."""
     traits: set[str]
-    """Those that it has of filaments, clouds, decorrelation and grains."""
+    """Those that it has of filaments, clouds, decorrelation, grains and calm."""
+
+
+class _Variety(NamedTuple):
+    """Factors on each way in which the laws vary."""
+
+    beta: float = 1
+    warmth: float = 1
+    layers: float = 1
+    synchrotron: float = 1
 
 
 def random_galaxy(
@@ -44,9 +66,12 @@ def random_galaxy(
     if dust_eb is not None:
         q, u = synthesize(dust_eb.astype(np.complex64), draw.grid, spin=2)
         dust = q + 1j * u
-    total = _thermal_dust(draw, ghz, dust) + _synchrotron(draw, ghz, synchrotron)
+    variety = _variety(aside := dataclasses.replace(draw, rng=rng.spawn(1)[0]))
+    if aside.chance(0.6):
+        synchrotron = _steepened(draw, synchrotron, aside.uniform(0, 1.4))
+    total = _thermal_dust(draw, ghz, dust, variety) + _synchrotron(draw, ghz, synchrotron, variety.synchrotron)
     if draw.chance(0.4):
-        total += _spinning_dust(draw, ghz, dust)
+        total += variety.synchrotron * _spinning_dust(draw, ghz, dust)
     total *= rayleigh_jeans_to_cmb(ghz)
     return Galaxy(analyze(np.stack([total.real, total.imag], axis=1), draw.grid, lmax, spin=2), draw.traits)
 
@@ -105,6 +130,13 @@ def _dust_and_synchrotron_shapes(draw: _Draws, texture: Texture | None) -> tuple
     )
 
 
+def _steepened(draw: _Draws, shape: Array, slope: float) -> Array:
+    """Synchrotron comes from a halo of electrons, and its C_l may fall faster than that of clouds by this slope."""
+    alms = analyze(np.array([shape.real, shape.imag]), draw.grid, draw.lmax, spin=2)
+    q, u = synthesize(scale(alms, (1 + np.arange(draw.lmax + 1) / 10) ** (-slope / 2)), draw.grid, spin=2)
+    return _with_median(draw, q + 1j * u, _median(draw, shape))
+
+
 def _dust_disc(draw: _Draws) -> Array:
     return _disc(draw, draw.uniform(2, 7), draw.uniform(0.9, 1.4), draw.uniform(0.4, 0.8))
 
@@ -141,37 +173,45 @@ def _median(draw: _Draws, shape: Array) -> float:
     return float(np.quantile(np.abs(shape), 0.5, weights=draw.grid.area, method="inverted_cdf"))
 
 
-def _thermal_dust(draw: _Draws, ghz: Array, shape: Array) -> Array:
+def _variety(draw: _Draws) -> _Variety:
+    if not draw.chance(_CALM_SHARE):
+        return _Variety()
+    draw.traits.add("calm")
+    return _Variety(*(draw.uniform(0, 0.5) ** 2 if draw.chance(share) else 1 for share in (0.65, 0.65, 1, 0.5)))
+
+
+def _thermal_dust(draw: _Draws, ghz: Array, shape: Array, variety: _Variety) -> Array:
     """Up to three clouds on a line of sight. They differ in both law and angle, so the angle turns with frequency."""
     total, nearest = np.zeros((len(ghz), *shape.shape), np.complex64), shape
     for _ in range(draw.rng.choice(3, p=(0.6, 0.3, 0.1))):
         draw.traits.add("clouds")
         other = _with_median(draw, _dust_disc(draw) * _polarization(draw), _median(draw, shape))
-        share, unlike = draw.uniform(0.1, 0.5), draw.log_uniform(0.03, 0.7)
+        share, unlike = variety.layers * draw.uniform(0.1, 0.5), draw.log_uniform(0.03, 0.7)
         cloud = share * ((1 - unlike) * nearest + unlike * other)
-        total, nearest = total + cloud * _dust_law(draw, ghz, cloud), nearest - cloud
-    total += nearest * _dust_law(draw, ghz, shape)
+        total, nearest = total + cloud * _dust_law(draw, ghz, cloud, variety), nearest - cloud
+    total += nearest * _dust_law(draw, ghz, shape, variety)
     if draw.chance(0.15):  # Decorrelation of no particular form, which no model of the laws can follow.
         draw.traits.add("decorrelation")
         phase = draw.uniform(0.7, 2) * np.log(ghz / DUST_PIVOT_GHZ)
         waves = (wave * (draw.field(-2) + 1j * draw.field(-2)) for wave in (np.sin(phase), np.cos(phase) - 1))
-        total *= 1 + draw.log_uniform(3e-4, 5e-3) * sum(waves)
+        total *= 1 + variety.layers * draw.log_uniform(3e-4, 5e-3) * sum(waves)
     return total
 
 
-def _dust_law(draw: _Draws, ghz: Array, shape: Array) -> Array:
+def _dust_law(draw: _Draws, ghz: Array, shape: Array, variety: _Variety) -> Array:
     """A modified blackbody whose index and temperature vary, often against each other."""
     brightness = np.log(np.abs(shape) + np.median(np.abs(shape)))
     warmth = draw.field(draw.uniform(-3.2, -1.8)) + draw.uniform(-0.8, 0.3) * (brightness - brightness.mean())
     correlation = draw.uniform(-0.9, 0.2)
     index = correlation * warmth + (1 - correlation**2) ** 0.5 * draw.field(draw.uniform(-3, -1.4))
-    beta = draw.uniform(1.4, 1.7) + draw.log_uniform(0.008, 0.08) * index
+    beta = draw.uniform(1.4, 1.7) + variety.beta * draw.log_uniform(0.008, 0.08) * index
     if draw.chance(0.2):
-        beta += draw.log_uniform(0.01, 0.15) * draw.field(draw.uniform(-1, 0))
+        beta += variety.beta * draw.log_uniform(0.01, 0.15) * draw.field(draw.uniform(-1, 0))
+    warmth *= variety.warmth
     kelvin = draw.uniform(17, 24) * np.exp(draw.log_uniform(0.02, 0.15) * warmth)
     law = modified_blackbody(ghz, DUST_PIVOT_GHZ, beta, kelvin)
     if draw.chance(0.35):  # A second, colder kind of grain flattens the law at low frequencies.
-        cold = draw.uniform(0.05, 0.5) * np.exp(draw.log_uniform(0.01, 0.2) * draw.field(-2.5))
+        cold = draw.uniform(0.05, 0.5) * np.exp(variety.beta * draw.log_uniform(0.01, 0.2) * draw.field(-2.5))
         cold_law = modified_blackbody(ghz, DUST_PIVOT_GHZ, beta - draw.uniform(-0.1, 0.3), kelvin / 2)
         law = (1 - cold) * law + cold * cold_law
     if draw.chance(0.25):  # As in grain models, the polarized fraction drifts with frequency, and with the heating.
@@ -182,17 +222,17 @@ def _dust_law(draw: _Draws, ghz: Array, shape: Array) -> Array:
     return law
 
 
-def _synchrotron(draw: _Draws, ghz: Array, shape: Array) -> Array:
+def _synchrotron(draw: _Draws, ghz: Array, shape: Array, variety: float) -> Array:
     """A power law whose index varies, may steepen away from the disc, and may curve or turn the angle."""
     height = np.abs(np.cos(draw.grid.colatitude)).astype(np.float32) - 0.5
     index = draw.field(draw.uniform(-3.6, -2.3), fwhm_arcmin=draw.uniform(0, 600))
-    beta = draw.uniform(-3.2, -2.8) + draw.log_uniform(0.02, 0.15) * index
+    beta = draw.uniform(-3.2, -2.8) + variety * draw.log_uniform(0.02, 0.15) * index
     if draw.chance(0.3):
-        beta -= draw.uniform(0, 0.4) * height
+        beta -= variety * draw.uniform(0, 0.4) * height
     curvature = draw.uniform(-0.08, 0.02) if draw.chance(0.5) else 0.0
     law = power_law(ghz, _SYNCHROTRON_PIVOT_GHZ, beta, curvature)
     if draw.chance(0.25):
-        turn = draw.log_uniform(0.005, 0.05) * draw.field(-2.5)
+        turn = variety * draw.log_uniform(0.005, 0.05) * draw.field(-2.5)
         law = law * (1 + 1j * turn * np.log(ghz / _SYNCHROTRON_PIVOT_GHZ))
     return np.asarray(shape * law)
 

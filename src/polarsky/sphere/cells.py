@@ -3,8 +3,7 @@
 from functools import cache
 
 import numpy as np
-from scipy import fft
-from scipy.ndimage import map_coordinates
+from scipy import fft, sparse
 
 from polarsky.sphere.harmonics import Array, Grid, gauss_grid
 
@@ -30,13 +29,14 @@ def pool(maps: Array, grid: Grid) -> Array:
     return rings @ maps @ longitudes
 
 
-def sample(cells: Array, directions: Array) -> Array:
-    """Interpolate at unit vectors of shape (points, 3)."""
+def sampler(directions: Array) -> sparse.csr_array:
+    """(point, cell): bilinear weights at unit vectors of shape (points, 3)."""
     x, y, z = directions.T
-    rows, columns = _positions(np.arctan2(np.hypot(x, y), z), np.arctan2(y, x))
-    flat = cells.reshape(-1, *CELLS.shape)
-    samples = [map_coordinates(image, (rows, columns), np.float32, order=1, mode="grid-wrap") for image in flat]
-    return np.reshape(samples, (*cells.shape[:-2], -1))
+    positions = np.array(_positions(np.arctan2(np.hypot(x, y), z), np.arctan2(y, x)))[..., None]
+    corners = np.floor(positions).astype(np.int32) + np.array([[[0, 0, 1, 1]], [[0, 1, 0, 1]]], np.int32)
+    weights = np.prod(1 - np.abs(positions - corners), axis=0, dtype=np.float32)
+    cells = np.ravel_multi_index(tuple(corners), CELLS.shape, mode="wrap")
+    return sparse.csr_array((weights.ravel(), cells.ravel(), np.arange(0, cells.size + 1, 4)), (len(x), CELLS.size))
 
 
 @cache

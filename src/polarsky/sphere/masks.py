@@ -8,7 +8,7 @@ from ducc0.healpix import Healpix_Base
 from scipy import sparse
 
 from polarsky.errors import InputError
-from polarsky.sphere.cells import CELLS
+from polarsky.sphere.cells import CELLS, sampler
 from polarsky.sphere.frames import rotation
 from polarsky.sphere.harmonics import Array, healpix_grid, smooth
 from polarsky.sphere.maps import SkyMap, nside_of, regrade, to_nested, to_ring, without_data
@@ -99,6 +99,21 @@ def sky_fraction(mask: Array) -> float:
 def power_weights(mask: Array) -> Array:
     """The square of the mask on CELLS, which is what weighs a local power."""
     return np.clip(smooth(mask, MASK_GRID, fwhm_arcmin=300, onto=CELLS), 0, 1) ** 2
+
+
+def from_cells(cells: Array) -> Array:
+    """Interpolate one image onto MASK_GRID."""
+    return np.asarray(_cell_sampler() @ cells.ravel())
+
+
+def cell_sums(maps: Array) -> Array:
+    """(map, cell): the adjoint of `from_cells`."""
+    return np.asarray(maps @ _cell_sampler())
+
+
+@cache
+def _cell_sampler() -> sparse.csr_array:
+    return sampler(MASK_GRID.directions)
 
 
 @cache

@@ -13,12 +13,11 @@ import torch
 from polarsky import __version__
 from polarsky.cleaning.cleaners import REGIMES, finish, ilc_error, regime, served_by, solve_ilc
 from polarsky.cleaning.error_model import error_tracers, fit_error_model
-from polarsky.cleaning.features import network_features, network_targets
+from polarsky.cleaning.features import block_sums, network_features, network_targets
 from polarsky.cleaning.ilc import Ilc
 from polarsky.cleaning.model import CleanerModel
 from polarsky.cleaning.network import GainNetwork, negative_log_likelihood, turn_sky
 from polarsky.errors import InputError
-from polarsky.inference.bandpowers import measure_bandpowers, weighted_window
 from polarsky.inference.calibration import Trial, fit_calibration, run_trial
 from polarsky.learning.training import Schedule, check_device, export_weights, train
 from polarsky.seeds import stream
@@ -111,7 +110,7 @@ class _Skies:
         return {
             "features": network_features(ilc, error).astype(np.float16),
             "targets": network_targets(ilc, error, sky.cmb_b).astype(np.float16),
-            "weights": _loss_weights(ilc)[None].astype(np.float32),
+            "weights": block_sums(_loss_weights(ilc))[None].astype(np.float32),
         }
 
     def trials(self, model: CleanerModel, index: int) -> tuple[str, dict[str, Trial]]:
@@ -119,8 +118,7 @@ class _Skies:
         trials, kind, ilcs = {}, regime(sky.channels, sky.mask), _ilcs(sky)
         for method, ilc in (ilcs | {"bayes": ilcs["linear"]} if sky.fit else ilcs).items():
             estimate = finish(ilc, method, kind, model, stream(self.seed, "weight samples", index)).estimate
-            window = weighted_window(estimate, sky.mask)
-            trials[method] = run_trial(measure_bandpowers(estimate, window), window, estimate.b, sky.cmb_b)
+            trials[method] = run_trial(estimate, sky.mask, sky.cmb_b)
         return kind, trials
 
 

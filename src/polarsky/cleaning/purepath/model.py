@@ -1,15 +1,13 @@
 """A trained PUREPath-B, and its file."""
 
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from polarsky.inference.corrected_spectrum import Correction
-from polarsky.learning.archive import prefixed, read_archive, section, write_archive
+from polarsky.learning.archive import or_shipped, prefixed, read_archive, section, write_archive
 from polarsky.sphere.harmonics import Array
 
-SHIPPED = Path(__file__).parents[2] / "data" / "purepath.safetensors"
 _KIND, _VERSION = "purepath weights", 1
 
 
@@ -31,15 +29,8 @@ def save_purepath(model: PurePathModel, path: Path, overwrite: bool = False) -> 
     write_archive(path, _KIND, _VERSION, arrays, model.about, overwrite)
 
 
-def load_purepath(path: str | Path | None) -> PurePathModel:
-    """None gives the shipped one."""
-    if path is None:
-        return _shipped()
-    arrays, about = read_archive(Path(path), _KIND, _VERSION)
+@or_shipped("purepath")
+def load_purepath(path: Path) -> PurePathModel:
+    arrays, about = read_archive(path, _KIND, _VERSION)
     correction = Correction(**section("correction", arrays))
     return PurePathModel(section("network", arrays), arrays["normalisation"], correction, arrays["signatures"], about)
-
-
-@cache
-def _shipped() -> PurePathModel:
-    return load_purepath(SHIPPED)

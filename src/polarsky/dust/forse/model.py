@@ -1,7 +1,6 @@
 """The four generators of the paper's Table 1, and their file."""
 
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +8,10 @@ import numpy as np
 import torch
 
 from polarsky.dust.forse.networks import Generator, network_input
-from polarsky.learning.archive import read_archive, section, write_archive
+from polarsky.learning.archive import or_shipped, read_archive, section, write_archive
 from polarsky.learning.training import import_weights
 from polarsky.sphere.harmonics import Array
 
-SHIPPED = Path(__file__).parents[2] / "data" / "forse.safetensors"
 _KIND, _VERSION = "forse weights", 1
 # Keyed by whether the model is stochastic, and by its beam in arcmin.
 NAMES = {(False, 12): "ForSE", (True, 12): "ForSE+S12", (False, 3): "ForSE+D", (True, 3): "ForSE+S3"}
@@ -45,11 +43,6 @@ def save_forse(model: ForseModel, path: Path, overwrite: bool = False) -> None:
     write_archive(path, _KIND, _VERSION, model.weights, model.about, overwrite)
 
 
-def load_forse(path: str | Path | None) -> ForseModel:
-    """None gives the shipped one."""
-    return _shipped() if path is None else ForseModel(*read_archive(Path(path), _KIND, _VERSION))
-
-
-@cache
-def _shipped() -> ForseModel:
-    return load_forse(SHIPPED)
+@or_shipped("forse")
+def load_forse(path: Path) -> ForseModel:
+    return ForseModel(*read_archive(path, _KIND, _VERSION))
