@@ -99,9 +99,18 @@ def test_overwrite_loses_nothing_that_it_does_not_replace(skies, tmp_path, capsy
     assert run("clean", folder / "sky_0000", "--instrument", "litebird", "-o", folder, "--overwrite") == 1
     assert run(*SIMULATE, "--count", 2, "--common-fwhm", 10, "-o", folder, "--overwrite") == 1
     assert contents(folder) == before
-    (folder / "sky_0002" / "notes.txt").write_text("mine")
-    assert run(*SIMULATE, "--count", 2, "-o", folder, "--overwrite") == 1
-    assert "notes.txt: would be lost" in capsys.readouterr().err
+    assert run(*SIMULATE, "--count", 2, "--workers", 1, "-o", folder, "--overwrite") == 0
+    assert contents(folder / "sky_0002") == contents(skies / "sky_0002")
+    (folder / "sky_0002" / "band_040GHz_mine.fits").write_text("mine")
+    assert run(*SIMULATE, "--count", 2, "--r", 0.1, "-o", folder, "--overwrite") == 1
+    assert "band_040GHz_mine.fits: would be lost" in capsys.readouterr().err
+
+
+def test_overwrite_knows_the_files_of_another_instrument(skies, tmp_path):
+    folder = shutil.copytree(skies, tmp_path / "skies")
+    other = "simulate", "--instrument", "litebird:50,100,280", "--nside", 64, "--count", 2, "--workers", 1
+    assert run(*other, "-o", folder, "--overwrite") == 0
+    assert [path.name[5:8] for path in sorted(folder.glob("sky_0000/*.fits"))] == ["050", "100", "280"]
 
 
 def test_a_result_stands_only_for_the_maps_that_it_was_made_from(skies, tmp_path, capsys):
@@ -113,6 +122,10 @@ def test_a_result_stands_only_for_the_maps_that_it_was_made_from(skies, tmp_path
     shutil.copy(skies / "sky_0001" / "band_040GHz.fits", sky)
     assert run(*clean) == 1
     assert "made from other maps" in capsys.readouterr().err
+    shutil.copy(skies / "sky_0000" / "band_040GHz.fits", sky)
+    (tmp_path / "out" / "sky" / "result.json").write_text("{")
+    assert run(*clean) == 1
+    assert "missing or damaged; delete the folder" in capsys.readouterr().err
 
 
 def test_a_bad_sky_is_named_and_does_not_stop_the_others(skies, tmp_path, capsys):

@@ -62,6 +62,8 @@ def run(options: Namespace) -> None:
     if not options.maps and not options.split:
         raise InputError("no maps were given; give a FITS file for each band")
     if any(folders := [path.is_dir() for path in options.maps]):
+        for path in (path for path in options.maps if not path.exists()):
+            raise InputError(f"{path}: no such folder; check the path")
         if not all(folders) or options.split:
             raise InputError("both folders and files were given; give one sky's files, or a folder for each sky")
         _run_many(options)

@@ -7,6 +7,7 @@ from typing import Any
 
 from astropy.table import Table
 
+from polarsky.errors import InputError
 from polarsky.files import staged
 from polarsky.inference.corrected_spectrum import CorrectedSpectrum
 from polarsky.workflows.result import CleanResult
@@ -38,16 +39,22 @@ def spectrum_table(result: CleanResult) -> Table:
 
 def write_overview(results: list[Path], path: Path) -> Table:
     """A row for each folder of a result."""
-    summaries = {result.name: json.loads((result / "result.json").read_bytes()) for result in results}
-    rows = [
-        {"sky": name, "bands": len(summary["provenance"]["maps"]), "trusted": summary["trusted"]}
-        | {f"{parameter}_{key}": value for parameter in ("r", "a_lens") for key, value in summary[parameter].items()}
-        for name, summary in summaries.items()
-    ]
-    table = Table(rows, meta={"format_version": FORMAT_VERSION})
+    table = Table([_overview_row(result) for result in results], meta={"format_version": FORMAT_VERSION})
     with staged(path.parent, overwrite=True) as scratch:
         table.write(scratch / path.name)
     return table
+
+
+def _overview_row(result: Path) -> dict[str, Any]:
+    try:
+        summary = json.loads((result / "result.json").read_bytes())
+        return {"sky": result.name, "bands": len(summary["provenance"]["maps"]), "trusted": summary["trusted"]} | {
+            f"{parameter}_{key}": value for parameter in ("r", "a_lens") for key, value in summary[parameter].items()
+        }
+    except (OSError, ValueError, KeyError) as error:
+        raise InputError(
+            f"{result}: its result.json is missing or damaged; delete the folder, and run again"
+        ) from error
 
 
 def summary_table(result: CleanResult) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, is_dataclass
 from functools import partial
 from pathlib import Path
+from textwrap import shorten
 from typing import Any, TypeVar
 
 from polarsky import __version__
@@ -34,7 +35,7 @@ class Batch:
     settings: dict[str, Any]
     """What all the results share. Paths count by their content."""
     contents: tuple[str, ...] = ()
-    """Patterns of the files in a result that is a folder."""
+    """The files that a result may hold, if it is a folder."""
     inputs: Mapping[str, Sequence[Path]] = field(default_factory=dict)
     """The files that only the result of each name is made from."""
 
@@ -48,16 +49,24 @@ class Batch:
         check_writable([self.folder / RECORD], overwrite=True)
         settings = _as_recorded({"polarsky": __version__, **self.settings})
         sources = {name: _as_recorded(self.inputs.get(name, ())) for name in tasks}
-        old_settings, old = self._read_record()
-        self._check_names(tasks, old, overwrite)
+        was, old = self._read_record()
+        # Results of the same settings stay unless they are named.
+        kept = {name: made for name, made in old.items() if name not in tasks} if was["settings"] == settings else {}
+        replaced = [name for name in old if name not in kept] if overwrite else []
+        self._check_names(tasks, old)
+        self._check_only_ours(replaced, {*was.get("contents", ()), *self.contents})
         for stale in self.folder.glob(f"{SCRATCH_PREFIX}*"):
             shutil.rmtree(stale)
-        record = {"format_version": _VERSION, "job": self.job, "settings": settings}
-        if overwrite and old:
-            self._replace_first(work, *next(iter(tasks.items())), old, record | {"results": sources}, workers)
+        record = {"format_version": _VERSION, "job": self.job, "settings": settings, "contents": self.contents}
+        if replaced:
+            self._replace_first(
+                work, *next(iter(tasks.items())), replaced, record | {"results": kept | sources}, workers
+            )
         else:
-            self._check_same(old_settings if old else settings, settings, old, sources)
+            self._check_same(was["settings"] if old else settings, settings, old, sources)
             self._write_record(record | {"results": old | sources})
+            if there := len(old.keys() & tasks.keys()):
+                _log.info("%s: %d of %d are there already", self.folder, there, len(tasks))
         try:
             self._run(work, tasks, workers)
         finally:
@@ -65,17 +74,17 @@ class Batch:
                 (self.folder / RECORD).unlink()
 
     def finished(self) -> list[Path]:
-        return [self.folder / name for name in self._read_record()[1]]
+        return [self.folder / name for name in sorted(self._read_record()[1])]
 
     def _run(self, work: Callable[[Task, Path], None], tasks: Mapping[str, Task], workers: Workers) -> None:
         missing = [(task, self.folder / name) for name, task in tasks.items() if not (self.folder / name).exists()]
-        if len(missing) < len(tasks):
-            _log.info("%s: %d of %d are there already", self.folder, len(tasks) - len(missing), len(tasks))
         refusals = []
         for index, refusal in enumerate(run_tasks(partial(_attempt, work), missing, self.job, workers)):
             refusals += [refusal] if refusal else []
             if refusal and len(missing) == len(tasks) and not index:
                 raise InputError(refusal)
+        for refusal in refusals[1:]:
+            _log.warning("%s", refusal)
         if refusals:
             raise InputError(f"{len(refusals)} of {len(tasks)} could not be made; the first is {refusals[0]}")
 
@@ -84,7 +93,7 @@ class Batch:
         work: Callable[[Task, Path], None],
         name: str,
         task: Task,
-        old: dict[str, Any],
+        old: list[str],
         record: dict[str, Any],
         workers: Workers,
     ) -> None:
@@ -98,15 +107,18 @@ class Batch:
                 (self.folder / result).rename(replaced / result)
             self._write_record(record)
             Path(scratch, name).rename(self.folder / name)
+        _log.info("%s: removed %d earlier results", self.folder, len(old))
 
-    def _check_names(self, names: Mapping[str, Any], old: dict[str, Any], overwrite: bool) -> None:
+    def _check_names(self, names: Mapping[str, Any], old: dict[str, Any]) -> None:
         for name in names:
             if name not in old and (self.folder / name).exists():
                 raise InputError(
                     f"{self.folder / name}: already exists, and not from {self.job}; choose another output"
                 )
-        for result in (self.folder / name for name in old if overwrite):
-            own = {path for pattern in self.contents for path in result.glob(pattern)}
+
+    def _check_only_ours(self, names: list[str], contents: set[str]) -> None:
+        for result in (self.folder / name for name in names):
+            own = {result / file for file in contents}
             for other in sorted(path for path in result.rglob("*") if path not in own and not path.is_dir()):
                 raise InputError(f"{other}: would be lost with the result around it; move it, or choose another output")
 
@@ -114,16 +126,16 @@ class Batch:
         fix = "choose another output, or pass --overwrite"
         for key in now | was:
             if was.get(key) != now.get(key):
-                before, after = (json.dumps(values.get(key))[:60] for values in (was, now))
+                before, after = (shorten(json.dumps(values.get(key)), 100) for values in (was, now))
                 raise InputError(f"{self.folder}: made with another {key} ({before}, not {after}); repeat it, {fix}")
         for name in new:
             if old.get(name, new[name]) != new[name]:
                 raise InputError(f"{self.folder / name}: made from other maps of that name; delete it, {fix}")
 
     def _read_record(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The settings, and the inputs of each result that is there."""
+        """The record, and the inputs of each result that is there."""
         if not (path := self.folder / RECORD).exists():
-            return {}, {}
+            return {"settings": {}}, {}
         try:
             record = json.loads(path.read_bytes())
             if record["format_version"] > _VERSION:
@@ -131,7 +143,8 @@ class Batch:
             if record["job"] != self.job:
                 raise InputError(f"{self.folder}: holds the results of {record['job']}; choose another output")
             present = {entry.name for entry in self.folder.iterdir()}
-            return dict(record["settings"]), {name: made for name, made in record["results"].items() if name in present}
+            record["settings"] = dict(record["settings"])
+            return record, {name: made for name, made in record["results"].items() if name in present}
         except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{path}: not a record of polarsky's; choose another output") from error
 

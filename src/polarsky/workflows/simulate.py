@@ -193,7 +193,9 @@ def simulate_files(
         write(0, folder)
     else:
         settings = {"instrument": instrument, "r": r, "a_lens": a_lens, "seed": seed, **options}
-        Batch(folder, "simulate", settings, (*_OTHER_FILES, str(TRUTH_FILE))).complete(write, tasks, overwrite, workers)
+        places = ["", *(f"split_{number}/" for number in range(1, sets))]
+        files = [TRUTH_FILE, HITS_FILE, *(f"{place}{band.label}.fits" for place in places for band in instrument.bands)]
+        Batch(folder, "simulate", settings, tuple(map(str, files))).complete(write, tasks, overwrite, workers)
 
 
 def _pysm(presets: tuple[str, ...], instrument: Instrument, lmax: int, dust_eb: Array | None) -> Array:
