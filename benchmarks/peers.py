@@ -1,6 +1,6 @@
 """Each job beside its peer, in one run. Run it on an idle machine.
 
-    python benchmarks/peers.py [--mcnilc]
+    python benchmarks/peers.py [--mcnilc] [--dust]
 
 The peers are no dependencies, and a row is left out when its peer is missing:
 
@@ -24,6 +24,7 @@ import numpy as np
 import polarsky
 from polarsky.cleaning.channels import Recombination
 from polarsky.cleaning.cleaners import solve_ilc
+from polarsky.dust.forse.patches import SIDE, ZOOM, sky_tiles
 from polarsky.inference.posterior import LensingPrior, map_posterior
 from polarsky.sky.cmb import cmb_power
 from polarsky.sky.presets import PRESETS
@@ -50,6 +51,10 @@ def once(call):
     with contextlib.redirect_stdout(io.StringIO()):
         call()
     return time.perf_counter() - start
+
+
+def command_seconds(*arguments):
+    return once(lambda: subprocess.run([sys.executable, "-m", "polarsky", *arguments], check=True, capture_output=True))
 
 
 def row(job, ours, peer, theirs):
@@ -150,9 +155,30 @@ def cobaya_with_camb(spectrum, steps=40):
     return seconds(lambda: model.logposterior(next(points)), steps)
 
 
+def forse_generator():
+    """Seconds for each patch. It is the paper's network at its full width, and takes as long with any weights."""
+    import torch
+
+    from polarsky.dust.forse.networks import Generator, network_input
+
+    generator, patch = Generator(width=64).eval(), network_input(torch.randn(1, SIDE, SIDE), None)
+    with torch.no_grad():
+        return seconds(lambda: generator(patch), 20)
+
+
+def dust_rows():
+    at_12 = 2 * len(sky_tiles())
+    for fwhm, patches in ((12, at_12), (3, at_12 * (1 + (2 * ZOOM - 1) ** 2))):
+        with tempfile.TemporaryDirectory() as scratch:
+            ours = command_seconds("dust", "galaxy", "--fwhm", str(fwhm), "-o", Path(scratch) / "dust.fits")
+        peer = f"ForSE+'s generator alone: {patches:,} patches, at its rate over 20"
+        row(f"`dust` at {fwhm}′, with its file", ours, peer, patches * forse_generator())
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mcnilc", action="store_true", help="also time MC-NILC, which takes minutes")
+    parser.add_argument("--dust", action="store_true", help="also grow full skies at 12' and 3', which takes minutes")
     options = parser.parse_args()
     sky, second = (polarsky.simulate(INSTRUMENT, foregrounds=MODELS, seed=seed) for seed in (71, 72))
     result = polarsky.clean(sky.maps, INSTRUMENT)
@@ -166,8 +192,7 @@ def main():
             ours = seconds(lambda: our_nilc(bands, result.galactic_mask), 9)
             row("`nilc`, from alms", ours, "BROOM NILC", seconds(lambda: broom_nilc(bands.alms[0, :, 1], mask_file)))
         if find_spec("broom") and options.mcnilc:
-            command = [sys.executable, "-m", "polarsky", "clean", *folder.glob("*.fits"), "--instrument", "litebird-8"]
-            from_files = once(lambda: subprocess.run([*command, "-o", folder / "out"], check=True, capture_output=True))
+            from_files = command_seconds("clean", *folder.glob("*.fits"), "--instrument", "litebird-8", "-o", folder)
             # The peer takes long enough for the machine's speed to drift, so ours is timed on both sides of it.
             before = seconds(one_more := lambda: polarsky.clean(sky.maps, INSTRUMENT).r, 9)
             theirs = once(lambda: broom_mcnilc(bands.alms[0, :, 1], others.alms[0, :, 1], folder))
@@ -184,6 +209,8 @@ def main():
             "Cobaya with CAMB, 1,000 steps at its rate over 40",
             1000 * cobaya_with_camb(result.spectrum),
         )
+    if options.dust:
+        dust_rows()
 
 
 if __name__ == "__main__":
