@@ -7,7 +7,7 @@ from polarsky import Band, InputError, Instrument
 from polarsky.cleaning.channels import Recombination
 from polarsky.cleaning.cleaners import automatic_masks
 from polarsky.cleaning.laws import check_bands
-from polarsky.cleaning.noise_level import check_noise_level
+from polarsky.cleaning.noise_level import check_noise
 from polarsky.sky.cmb import cmb_power
 from polarsky.sky.emission import modified_blackbody, power_law, rayleigh_jeans_to_cmb
 from polarsky.sky.observing import observe_harmonics
@@ -44,8 +44,9 @@ def test_the_noise_is_as_stated(rng):
     assert covariance == pytest.approx(expected, abs=0.035)
 
 
-def test_the_quietest_mix_has_the_stated_noise_despite_the_galaxy(channels):
-    assert check_noise_level(channels, *automatic_masks(channels, 0.72)).value == pytest.approx(1, abs=0.07)
+def test_the_quietest_and_loudest_mixes_have_the_stated_noise_despite_the_galaxy(channels):
+    checks = check_noise(channels, *automatic_masks(channels, 0.72))
+    assert [check.value for check in checks] == pytest.approx([1, 1], abs=0.07)
 
 
 def test_two_arrays_at_one_frequency_give_a_channel_of_pure_noise(rng):

@@ -16,7 +16,7 @@ from polarsky.cleaning.field_prior import learn_prior
 from polarsky.cleaning.frozen import FrozenCleaning
 from polarsky.cleaning.laws import check_bands, check_dust_traced
 from polarsky.cleaning.model import CleanerModel, load_model
-from polarsky.cleaning.noise_level import check_noise_level
+from polarsky.cleaning.noise_level import check_noise
 from polarsky.cleaning.purepath.model import PurePathModel, load_purepath
 from polarsky.cleaning.spectral_fields import fit_spectral_fields
 from polarsky.errors import InputError
@@ -146,7 +146,7 @@ def _clean_data(
     if (method := served_by(method, kind)) != "nilc":
         field_prior = learn_prior(fields := FieldModel(channels, spared_sky), rng)
         fit = fit_spectral_fields(fields, field_prior)
-    noise_level = check_noise_level(channels, mask)
+    noise_level, noisy_band = check_noise(channels, mask)
     if method == "bayes" and noise_level.value < _NOISELESS:
         method = "linear"
     cleaning = finish(solve_ilc(channels, fit, mask), method, kind, model, rng, device)
@@ -154,7 +154,7 @@ def _clean_data(
     nulls = None if data.nulls is None else np.array([frozen.noise(null) for null in data.nulls])
     edges = band_edges(lmin or (PATCH_LMIN if kind == "patch" else 2), resolution.lmax)
     found = measure(cleaning.estimate, mask, edges, model.calibration(method, kind), prior, nulls)
-    checks = [noise_level, *found.checks, check_dust_traced(bands.instrument)]
+    checks = [noise_level, noisy_band, *found.checks, check_dust_traced(bands.instrument)]
     return CleanResult(
         cleaning,
         resolution,
