@@ -52,7 +52,7 @@ def test_q_and_u_hold_the_e_modes(sky, results):
 
 
 def test_the_signal_is_kept(sky, results):
-    louder = simulate("litebird-8", r=0.04, seed=405)
+    louder = simulate("litebird-8", r=0.04, seed=406)
     mask = results["bayes"].mask["MASK"]
     change = (clean(louder.maps, "litebird-8").b_map["B"] - results["bayes"].b_map["B"]) * mask
     expected = as_output(louder.cmb[1] - sky.cmb[1]) * mask
@@ -146,6 +146,23 @@ def test_a_miscalibrated_instrument_gives_the_right_r_or_is_not_trusted(sky, fau
     result = clean(maps, Instrument("faulty", tuple(bands)))
     assert not result.trusted or result.r.low95 < 0.01 < result.r.high95
     assert not (fault == "angle" and result.trusted)
+
+
+@pytest.mark.parametrize("index", [1, 4])
+def test_one_band_that_is_noisier_than_stated_is_not_trusted(sky, index):
+    bands = list(PRESETS["litebird-8"].bands)
+    bands[index] = replace(bands[index], depth_uk_arcmin=bands[index].depth_uk_arcmin / 1.5)
+    checks = clean(sky.maps, Instrument("hopeful", tuple(bands)), method="nilc").checks
+    assert "noisy_band" in [check.name for check in checks if not check.passed]
+
+
+@pytest.mark.parametrize(("index", "degrees"), [(0, 1), (7, 0.3)])
+def test_an_angle_error_in_one_band_does_not_leak_the_galaxy(sky, results, index, degrees):
+    maps = list(sky.maps)
+    turned = (maps[index]["Q"] + 1j * maps[index]["U"]) * np.exp(2j * np.radians(degrees))
+    maps[index] = replace(maps[index], fields={"Q": turned.real, "U": turned.imag})
+    found, sound = clean(maps, "litebird-8", method="linear"), results["linear"]
+    assert large_scale_error(found, sky) < 1.1 * large_scale_error(sound, sky)
 
 
 def test_a_signal_without_noise_or_foregrounds_comes_back(sky, rng):

@@ -17,6 +17,8 @@ from polarsky.sphere.harmonics import Array
 _LEVERAGE_UNITS = np.array([0.3, 0.1, 1e4, 1e3, 1e3, 1e3, 3e4])
 # The features start with the regressors' moments, in this order. The loss needs them too.
 PAIRS = np.triu_indices(FIELD_REGRESSORS)
+# They end with the noise's share of the error, and the mask.
+NOISE_SHARE, MASK = -2, -1
 _BY_CELL, _BY_SCALE = 7 + DOUBTS, len(_LEVERAGE_UNITS) + len(ZONE_EDGES) - 2 + TRAINED_SCALES
 FEATURES = len(PAIRS[0]) + 2 * FIELD_REGRESSORS + _BY_CELL + _BY_SCALE
 # Half precision holds the examples in training, and would overflow on the brightest few cells.
@@ -31,19 +33,19 @@ def network_features(ilc: Ilc, error_power: Array) -> Array:
     doubts = np.log(doubt_powers(blend, blend.powers[:, :2]) / error_power[:, None] + 0.01) / 2
     by_cell = np.broadcast_arrays(
         np.log(error_power) / 2,
-        ilc.noise_power / error_power,
         np.log(blend.lensing) / 2,
         np.log(ilc.fitted_modes + 1) / 2 - 2.5,
-        ilc.mask_weights,
         blend.forfeit,
         1 - blend.channels.survey.kept,
         np.abs(np.cos(CELLS.colatitude)),
+        ilc.noise_power / error_power,
+        ilc.mask_weights,
     )
     levels = np.log(np.clip(leverages(blend) * _LEVERAGE_UNITS, 1e-3, 1e3)) / 2
     names = np.eye(TRAINED_SCALES)[blend.trained_scales]
     by_scale = np.column_stack([levels, np.arcsinh(3 * zone_contrasts(ilc)[0]) / 2, names])
     everywhere = np.broadcast_to(by_scale[..., None, None], by_scale.shape + CELLS.shape)
-    return _packed(moments, *by_regressor, doubts, np.stack(by_cell, axis=1), everywhere)
+    return _packed(moments, *by_regressor, doubts, everywhere, np.stack(by_cell, axis=1))
 
 
 def network_targets(ilc: Ilc, error_power: Array, true_b: Array) -> Array:

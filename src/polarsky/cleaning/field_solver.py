@@ -70,14 +70,15 @@ class System:
         self._field_root = _by_mode(prior.field_root)
         self._preconditioner = _by_mode(self._invert_mean_curvature())
 
-        # Each channel takes free multiples of the two templates, which absorb any error in the mean law.
+        # Each channel takes free multiples of the templates, which absorb any error in the mean law or a band's gain.
+        # Those of their turned copies absorb any in a band's angle.
+        self._templates = with_turned(model.templates)
         self._blind = self.score_with(np.zeros(FIELD_LMAX + 1))
-        self._weighted_templates = (model.templates * _AREA).reshape(2, -1).T.copy()
-        self._template_scores = np.array(
-            in_parallel(self._blind, self.of_multiples(np.eye(2 * CHANNELS, dtype=np.float32)))
-        )
+        self._weighted_templates = (self._templates * _AREA).reshape(len(self._templates), -1).T.copy()
+        each = np.eye(CHANNELS * len(self._templates), dtype=np.float32)
+        self._template_scores = np.array(in_parallel(lambda unit: self._blind(self.of_multiples(unit)), each))
         products = self._template_products(self._template_scores).astype(float)
-        self._unmix = np.linalg.inv(products + 1e-3 * np.eye(2 * CHANNELS))
+        self._unmix = np.linalg.inv(products + 1e-3 * each)
 
     def score_with(self, heed: Array) -> Score:
         """The inverse covariance of the data, as a function of maps.
@@ -111,7 +112,7 @@ class System:
         return self._best_multiples(self._blind(misfit))
 
     def of_multiples(self, multiples: Array) -> Array:
-        return np.tensordot(multiples.reshape(*multiples.shape[:-1], CHANNELS, 2), self.model.templates, 1)
+        return combine(multiples.reshape(CHANNELS, -1), self._templates)
 
     def fields(self, unknowns: Array) -> Array:
         return _apply(self._field_root, unknowns)
@@ -186,6 +187,11 @@ class System:
         rows, root = (self.sensitivities * np.sqrt(weights)).reshape(len(FIELDS), -1), self.prior.field_root
         curvature = _SOFTENING[:, None, None] * (rows @ rows.T) / (4 * np.pi)
         return np.linalg.inv(root.swapaxes(1, 2) @ curvature @ root + np.eye(len(FIELDS)))
+
+
+def with_turned(fields: Array) -> Array:
+    """(field, Q or U, ...) and then each turned by 45 degrees. E and B turn in the same way."""
+    return np.concatenate([fields, np.stack([-fields[:, 1], fields[:, 0]], axis=1)])
 
 
 def combine(matrix: Array, maps: Array) -> Array:

@@ -8,10 +8,11 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate, silu
 
 from polarsky.cleaning.blend import FIELD_REGRESSORS, TRAINED_SCALES
-from polarsky.cleaning.features import FEATURES, PAIRS
+from polarsky.cleaning.features import FEATURES, MASK, NOISE_SHARE, PAIRS, block_sums
 from polarsky.learning.flipout import FlipoutConv, repeatable, without_spread
 from polarsky.learning.training import Batch, check_device, import_weights
 from polarsky.learning.unet import UNet, compressed
+from polarsky.sphere.cells import CELLS
 from polarsky.sphere.harmonics import Array
 
 WIDTHS = (32, 32, 32)
@@ -20,15 +21,20 @@ _MODES_A_SCALE = 10_000
 # Half of each change gains as much as the whole on fresh random Galaxies, and does a quarter of the harm on odd skies.
 # The largest scale has the fewest modes to learn from, and gets less.
 _TRUST, _TRUST_AT_LARGEST = 0.5, 0.15
+# The noise is known, so the network's factor reaches only the rest of the error, and this share besides.
+_OPEN_SHARE = 0.05
 
 
 class GainNetwork(nn.Module):
-    """One U-Net serves every scale, after a layer through which the scales see one another."""
+    """One U-Net serves every scale, after layers through which each place sees the other scales and the whole mask."""
 
     def __init__(self) -> None:
         super().__init__()
         self.read = FlipoutConv(FEATURES, WIDTHS[0], size=1)
         self.across_scales = FlipoutConv(TRAINED_SCALES * WIDTHS[0], WIDTHS[0], size=1)
+        self.whole_mask = nn.Sequential(
+            FlipoutConv(WIDTHS[0], WIDTHS[0], size=1), nn.SiLU(), FlipoutConv(WIDTHS[0], WIDTHS[0], size=1, gain=0.5)
+        )
         self.unet = UNet(WIDTHS, finest_size=1)
         self.write = FlipoutConv(WIDTHS[0], FIELD_REGRESSORS + 1, size=1, gain=0.02)
 
@@ -36,9 +42,13 @@ class GainNetwork(nn.Module):
         """(example, scale, *blocks, feature) to the changes of gain and the log of the change of error power."""
         maps = self.read(compressed(features))
         maps = maps + self.across_scales(silu(maps[:, :TRAINED_SCALES]).movedim(1, -2).flatten(-2))[:, None]
+        weights = (features[..., MASK] * features.new_tensor(block_sums(CELLS.area)) + 1e-6)[..., None]
+        weights = weights / weights.sum((2, 3), keepdim=True)
+        maps = maps + self.whole_mask((silu(maps) * weights).sum((2, 3), keepdim=True))
         # With an activation here, early steps can drive every unit into its dead range, and nothing is learnt.
         output = self.write(self.unet(maps))
-        return 0.25 * output[..., :-1], 5 * torch.tanh(output[..., -1] / 5)
+        open_share = (1 + _OPEN_SHARE - features[..., NOISE_SHARE]).clamp(_OPEN_SHARE, 1)
+        return 0.25 * output[..., :-1], torch.log1p(open_share * torch.expm1(5 * torch.tanh(output[..., -1] / 5)))
 
 
 def negative_log_likelihood(network: nn.Module, batch: Batch) -> Tensor:

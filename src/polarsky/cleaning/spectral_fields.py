@@ -11,8 +11,8 @@ from functools import partial
 import numpy as np
 
 from polarsky.cleaning.field_doubt import field_doubt
-from polarsky.cleaning.field_model import DATA_WINDOW, ELL, FIELD_LMAX, GRID, TEMPLATE_OF, FieldModel, Prior
-from polarsky.cleaning.field_solver import System, combine
+from polarsky.cleaning.field_model import CHANNELS, DATA_WINDOW, ELL, FIELD_LMAX, GRID, TEMPLATE_OF, FieldModel, Prior
+from polarsky.cleaning.field_solver import System, combine, with_turned
 from polarsky.sphere.harmonics import (
     Array,
     analyze,
@@ -84,4 +84,5 @@ def _at_every_scale(system: System, unknowns: Array, multiples: Array) -> Array:
     grid, templates = gauss_grid_for(lmax := channels.lmax), channels.templates
     templates = scale(templates, fade(0.84 * lmax, lmax + 1, lmax))
     maps = synthesize(system.fields(unknowns), grid)[:, None] * synthesize(templates, grid, spin=2)[TEMPLATE_OF]
-    return analyze(combine(system.response, maps), grid, lmax, spin=2) + combine(multiples.reshape(-1, 2), templates)
+    of_multiples = combine(multiples.reshape(CHANNELS, -1), with_turned(templates))
+    return analyze(combine(system.response, maps), grid, lmax, spin=2) + of_multiples

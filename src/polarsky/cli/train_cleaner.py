@@ -18,9 +18,9 @@ def add_to(add_parser: AddParser) -> None:
         parser.add_argument(
             f"--{name}-skies", type=at_least(2), default=default, metavar="N", help=f"default: {default}"
         )
-    parser.add_argument("--epochs", type=at_least(1), default=16, metavar="N", help="default: %(default)s")
+    parser.add_argument("--epochs", type=at_least(1), default=40, metavar="N", help="default: %(default)s")
     parser.add_argument(
-        "--patience", type=at_least(1), default=6, metavar="N", help="stop after N epochs without gain; default: 6"
+        "--patience", type=at_least(1), default=20, metavar="N", help="stop after N epochs without gain; default: 20"
     )
     add_device(parser)
     add_seed(parser, default=1)

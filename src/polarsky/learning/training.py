@@ -28,11 +28,11 @@ _WARM_UP, _PLATEAU_CUT = 0.03, 0.75
 
 @dataclass(frozen=True)
 class Schedule:
-    epochs: int = 16
-    patience: int = 6
+    epochs: int = 40
+    patience: int = 20
     """Stop after this many epochs without a better validation loss."""
     batch_size: int = 4
-    learning_rate: float = 1e-3
+    learning_rate: float = 2e-3
     plateau: int | None = None
     """Cut the rate by a quarter after this many epochs without a better validation loss. With None, the rate
     warms up and then falls to zero at the last epoch."""
