@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from polarsky.sky.band import Band as Band
     from polarsky.sky.instrument import Instrument as Instrument
     from polarsky.sphere.fits import read_map as read_map
+    from polarsky.sphere.fits import save_map as save_map
     from polarsky.sphere.maps import SkyMap as SkyMap
     from polarsky.workflows.apply_cleaning import apply_cleaning as apply_cleaning
     from polarsky.workflows.clean import clean as clean
@@ -37,6 +38,7 @@ _HOMES = {
     "grow_dust_patch": "workflows.grow_dust",
     "load_likelihood": "inference.likelihoods",
     "read_map": "sphere.fits",
+    "save_map": "sphere.fits",
     "simulate": "workflows.simulate",
     "write_result": "report.clean_output",
 }

@@ -6,8 +6,17 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from polarsky import DustSpectra, InputError, grow_dust
-from polarsky.sphere.harmonics import analyze, fade, gaussian_beam, healpix_grid, scale, spectrum, synthesize
+from polarsky import DustSpectra, InputError, SkyMap, grow_dust, grow_dust_patch
+from polarsky.sphere.harmonics import (
+    analyze,
+    fade,
+    gaussian_beam,
+    healpix_grid,
+    random_alm,
+    scale,
+    spectrum,
+    synthesize,
+)
 
 GRID = healpix_grid(512)
 MASK = np.sin(np.pi / 2 * np.clip(np.abs(np.cos(GRID.colatitude)) * 4 - 1.2, 0, 1)) ** 2
@@ -41,6 +50,35 @@ def test_the_large_scales_are_the_inputs(blurred, grown):
     before, after = modes(blurred, 80), modes(grown, 80)
     assert np.all(np.linalg.norm(after - before, axis=1) < 0.01 * np.linalg.norm(before, axis=1))
     assert (grown.unit, grown.frame, grown.frequency_ghz, grown.fwhm_arcmin) == ("uK_RJ", "galactic", 353, 20)
+
+
+def test_a_thin_bright_plane_does_not_ring_over_the_faint_sky(rng):
+    grid = healpix_grid(128)
+    height = np.cos(grid.colatitude)
+    sharp = 1 + 400 * np.exp(-((height / 0.012) ** 2)) * rng.lognormal(0, 1, height.size)
+    i = hp.smoothing(sharp, np.radians(160 / 60))
+    q = 0.03 * i * (1 - height**2)
+    found = grow_dust(SkyMap({"I": i, "Q": q, "U": q / 3}, fwhm_arcmin=160), 80, nside=128)
+    ratio = hp.smoothing(found["I"], np.radians(np.sqrt(160**2 - 80**2) / 60)) / i
+    assert np.std(ratio[np.abs(height) > 0.3]) < 0.1
+
+
+def test_the_small_scales_of_an_even_sky_are_as_strong_at_the_poles_and_on_every_ring(rng):
+    grid, ell = healpix_grid(64), np.arange(151)
+    alms = random_alm(np.tile(0.3 * np.maximum(ell, 20) ** -2.6 * gaussian_beam(160, 150) ** 2, (3, 1)), rng)
+    fields = np.exp(synthesize(alms[0], grid)), *0.1 * synthesize(alms[1:], grid, spin=2)
+    sky = grow_dust(SkyMap(dict(zip("IQU", fields, strict=True)), fwhm_arcmin=160), 40, nside=256)
+    grid, small = healpix_grid(256), scale(modes(sky, 300), 1 - fade(100, 150, 300))
+    powers = synthesize(small[0], grid) ** 2, np.sum(synthesize(small[1:], grid, spin=2) ** 2, axis=0)
+    rings = (np.degrees(grid.colatitude) / 10).astype(int)
+    for power in powers:
+        assert np.sqrt(np.bincount(rings, power) / np.bincount(rings) / power.mean()) == pytest.approx(1, abs=0.25)
+
+
+@pytest.mark.parametrize("blank", [0, hp.UNSEEN])
+def test_a_blank_intensity_counts_as_none(blurred, blank):
+    source = replace(blurred, fields=blurred.fields | {"I": np.full(12 * 128**2, blank)})
+    assert list(grow_dust_patch(source, 40, 0, 50, 5).fields) == ["Q", "U"]
 
 
 def test_every_pixel_is_physical(grown):

@@ -49,6 +49,11 @@ def test_a_patch_at_the_pole_is_seeded_and_physical(blurred):
     assert np.all(np.hypot(first["Q"], first["U"]) < first["I"])
 
 
+def test_one_seed_gives_each_place_a_texture_of_its_own(blurred):
+    images = (np.log(grow_dust_patch(blurred, 20, *place, 10).fields["I"]) for place in ((200, 45), (30, -60)))
+    assert abs(np.corrcoef([(image - gaussian_filter(image, 3)).ravel() for image in images])[0, 1]) < 0.15
+
+
 def test_a_patch_too_large_to_be_flat_is_refused(blurred):
     with pytest.raises(InputError, match="to 30 degrees"):
         grow_dust_patch(blurred, 12, 0, 0, 60)

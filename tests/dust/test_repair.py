@@ -32,3 +32,8 @@ def test_a_few_bad_pixels_are_mended_and_many_are_refused(blurred, caplog, field
     assert np.array_equal(fields[field][~bad], blurred[field][~bad])
     with pytest.raises(InputError, match=f"10% of the pixels {fault}"):
         repaired(spoilt(blurred, field, value, HEIGHT > 0.8))
+
+
+def test_polarization_that_is_masked_with_zeros_is_refused(blurred):
+    with pytest.raises(InputError, match="10% of the pixels have no data"):
+        repaired(spoilt(spoilt(blurred, "Q", 0, HEIGHT > 0.8), "U", 0, HEIGHT > 0.8))

@@ -69,6 +69,18 @@ def test_a_cluster_gives_the_files_of_one_process(skies, scheduler, tmp_path, mo
     assert Table.read("here/results.ecsv")["sky"].tolist() == ["sky_0000", "sky_0001"]
 
 
+def test_dust_is_the_same_on_a_cluster(scheduler, tmp_path):
+    dust = "dust", "galaxy", "--input-fwhm", 160, "--fwhm", 100, "--nside", 64, "--count", 2, "-o"
+    assert run(*dust, tmp_path / "here") == run(*dust, tmp_path / "there", "--scheduler", scheduler) == 0
+    assert contents(tmp_path / "here") == contents(tmp_path / "there")
+
+
+def test_more_dust_workers_than_the_memory_holds_are_refused(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: type("Memory", (), {"available": 2e9}))
+    assert run("dust", "galaxy", "--fwhm", 60, "--nside", 90, "--count", 2, "--workers", 2, "-o", tmp_path) == 1
+    assert "give fewer workers" in capsys.readouterr().err
+
+
 def test_a_killed_run_is_completed_by_the_next(skies, tmp_path):
     command = [sys.executable, "-m", "polarsky", *map(str, SIMULATE), "--count", "50", "--workers", "1", "-o", tmp_path]
     with subprocess.Popen(command) as process:
@@ -142,6 +154,8 @@ def test_a_stopped_validation_goes_on_and_a_cluster_gives_the_same_figures(sched
     validate += "--skies", 3
     assert run(*validate, "--scheduler", scheduler, "-o", tmp_path / "there") == 0
 
+    (draft := tmp_path / "here" / "unfinished" / "draft.tex").parent.mkdir(parents=True)
+    draft.touch()
     measure, measured = validate_cleaner._measure_sky, []
 
     def stopping_once(*arguments):
@@ -153,4 +167,6 @@ def test_a_stopped_validation_goes_on_and_a_cluster_gives_the_same_figures(sched
     monkeypatch.setattr(validate_cleaner, "_measure_sky", stopping_once)
     assert [run(*validate, "--workers", 1, "-o", tmp_path / "here") != 0 for _ in range(2)] == [True, False]
     assert [index for _, _, index in measured] == [0, 1, 2, 2]
+    assert not (tmp_path / "there" / "unfinished").exists()
+    draft.unlink()
     assert contents(tmp_path / "here") == contents(tmp_path / "there")

@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
 from polarsky.choices import DUST_METHODS
 from polarsky.cli.options import (
@@ -54,18 +53,19 @@ def run(options: Namespace) -> None:
         refuse_scheduler(options)
         check_writable([options.output], options.overwrite)
     from polarsky.dust.spectra import DustSpectra
-    from polarsky.workflows.dust_files import write_dust, write_many_dusts
+    from polarsky.workflows.dust_files import DustJob
 
     is_file = Path(options.source).is_file()
-    settings: dict[str, Any] = picked(options, "overwrite patch nside method deterministic weights device") | {
-        "source": Path(options.source).absolute() if options.count > 1 and is_file else options.source,
-        "fwhm_arcmin": options.fwhm,
-        "input_fwhm_arcmin": options.input_fwhm,
-        "spectra": DustSpectra(**{name: value for name in _SPECTRA if (value := getattr(options, name)) is not None}),
-    }
+    job = DustJob(
+        source=Path(options.source).absolute() if options.count > 1 and is_file else options.source,
+        fwhm_arcmin=options.fwhm,
+        input_fwhm_arcmin=options.input_fwhm,
+        spectra=DustSpectra(**{name: value for name in _SPECTRA if (value := getattr(options, name)) is not None}),
+        **picked(options, "patch nside method deterministic weights device"),
+    )
     if options.count == 1:
-        write_dust(options.seed, options.output, **settings)
+        job.write(options.seed, options.output, options.overwrite)
     else:
         seeds = range(options.seed, options.seed + options.count)
-        write_many_dusts(options.output, seeds, workers=options.workers, **settings)
+        job.write_many(seeds, options.output, options.overwrite, options.workers)
     print(f"wrote {options.output}")

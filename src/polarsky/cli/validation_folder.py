@@ -1,6 +1,5 @@
 """The output folder of every `polarsky validate` command."""
 
-import shutil
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +13,9 @@ from polarsky.files import check_writable
 def resumable(options: Namespace) -> Iterator[dict[str, Any]]:
     """Yields the keywords that say where and how the work is done. Its folder stays if the block fails."""
     check_writable([options.output / name for name in VALIDATION_FILES], options.overwrite)
+    from polarsky.workflows.batch import discard
+
     work = options.output / "unfinished"
     yield {"work": work, "restart": options.overwrite, "workers": options.workers}
-    shutil.rmtree(work)
+    discard(work)
     print(f"report: {options.output / 'report.html'}")

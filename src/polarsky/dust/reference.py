@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from zlib import crc32
 
 import numpy as np
 
@@ -46,8 +47,9 @@ class ReferenceSky:
     @property
     def description(self) -> dict[str, object]:
         """Enough to tell a checkpoint of other data."""
-        good = self.good and self.good.name
-        return {"map": self.sky.name, "beam": self.sky.fwhm_arcmin, "good": good, "longitudes": list(self.longitudes)}
+        maps = [self.sky["I"], self._good_values] if self.good else [self.sky["I"]]
+        sums = [crc32(values.tobytes()) for values in maps]
+        return {"map": self.sky.name, "crc32": sums, "beam": self.sky.fwhm_arcmin, "longitudes": list(self.longitudes)}
 
     def through_beam(self, fwhm_arcmin: float, lmax: int) -> Array:
         """The coefficients of the intensity at a wider beam."""

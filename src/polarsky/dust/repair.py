@@ -19,14 +19,14 @@ _LARGEST_FRACTION = 0.99
 def repaired(sky: SkyMap) -> dict[str, Array]:
     """Q, U and any I of a RING map in double precision, with no holes, I > 0 and P < I."""
     fields = {name: sky[name].astype(float) for name in ("IQU" if "I" in sky.fields else "QU")}
+    if not (fields["Q"].any() and fields["U"].any()):
+        raise InputError(f"{sky.name}: Q or U is zero everywhere; give a polarized map")
     holes = np.any([without_data(values) for values in fields.values()], axis=0)
-    holes |= np.all([values == 0 for values in fields.values()], axis=0)
+    holes |= (fields["Q"] == 0) & (fields["U"] == 0)
     if _few(sky, holes, "have no data", "filled them from their neighbours", "give a full-sky map"):
         fields = dict(zip(fields, _filled(np.array(list(fields.values())), holes, sky.nside), strict=True))
     if "I" not in fields:
         _log.info("%s: has no intensity under the name I, so only Q and U are grown", sky.name)
-    if not (fields["Q"].any() and fields["U"].any()):
-        raise InputError(f"{sky.name}: Q or U is zero everywhere; give a polarized map")
     if "I" in fields:
         faint = fields["I"] <= 0
         if _few(sky, faint, "have I <= 0", "filled them from their neighbours", "restore the map's zero level"):

@@ -25,18 +25,24 @@ def dust_template(source: SkyMap | str | Path, lmax: int) -> Array:
     ghz, microkelvin = frequency_and_unit(dust)
     factor = microkelvin / _law_in_cmb_units(np.array(ghz))
     qu, reach = np.array([dust["Q"], dust["U"]]), min(lmax, 3 * dust.nside - 1)
-    if holes := np.count_nonzero(without_data(qu).any(axis=0)):
-        raise InputError(f"{dust.name}: {holes} pixels have no data; give a full-sky map")
+    check_whole(dust.name, qu)
     eb = resize(analyze(qu, healpix_grid(dust.nside), reach, 2, iterations=3 * (dust.nside < reach)), lmax)
     return rotate_alm(
         scale(eb, factor / np.maximum(gaussian_beam(fwhm, lmax), _LEAST_BEAM)), dust.frame or "galactic", "galactic"
     )
 
 
+def check_whole(name: str, stokes: Array) -> None:
+    if holes := np.count_nonzero(without_data(stokes).any(axis=0)):
+        raise InputError(f"{name}: {holes} pixels have no data; give a full-sky map")
+
+
 def frequency_and_unit(dust: SkyMap) -> tuple[float, float]:
     """The GHz of a map that is to be scaled to others, and the uK_CMB in its unit."""
     if dust.frequency_ghz is None:
         raise InputError(f"{dust.name}: has no frequency; set FREQ in its header, or frequency_ghz")
+    if not 10 <= dust.frequency_ghz <= 5000:
+        raise InputError(f"{dust.name}: its frequency is {dust.frequency_ghz:g}; give it in GHz, from 10 to 5000")
     try:
         return dust.frequency_ghz, microkelvin_per_unit(dust.unit, None, dust.frequency_ghz)
     except InputError as error:

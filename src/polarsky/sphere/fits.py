@@ -15,7 +15,7 @@ from astropy.io import fits
 from astropy.utils.exceptions import AstropyWarning
 
 from polarsky.errors import InputError
-from polarsky.files import file_and_column
+from polarsky.files import file_and_column, staged
 from polarsky.sphere.harmonics import Array
 from polarsky.sphere.maps import SkyMap
 
@@ -30,7 +30,7 @@ _WMAP_GHZ = {"K": 23.0, "KA": 33.0, "Q": 41.0, "V": 61.0, "W": 94.0}
 _STOKES_COLUMN = "(STOKES)?{}(STOKES|POLARI[SZ]ATION|POL|MAP)?"
 
 
-def read_map(path: str | Path, stokes: str = "QU", pixels: bool = True) -> SkyMap:
+def read_map(path: str | Path, stokes: str = "iQU", pixels: bool = True) -> SkyMap:
     """Read these Stokes parameters, found by their column names, in the COSMO convention.
 
     A lower-case letter is read only if the file has it. Without `pixels`, only the header is read, and they are 0.
@@ -49,7 +49,8 @@ def read_map(path: str | Path, stokes: str = "QU", pixels: bool = True) -> SkyMa
             raise InputError(f"POLCCONV is {convention!r}; set it to COSMO or IAU")
         if convention == "IAU" and "U" in fields and pixels:
             fields["U"] = -fields["U"]
-        described = units.pop(), _frame(header), _nested(header), _number(header, "FWHM"), _frequency(header)
+        fwhm = _number(header, "FWHM", "ARCMIN")
+        described = units.pop(), _frame(header), _nested(header), fwhm, _frequency(header)
     return SkyMap(fields, *described, name=str(path))
 
 
@@ -96,6 +97,14 @@ def write_map(path: Path, sky_map: SkyMap, cards: dict[str, tuple[Any, str]] | N
     }
     table.header.update({key: card for key, card in (described | (cards or {})).items() if card[0] is not None})
     table.writeto(path)
+
+
+def save_map(
+    sky_map: SkyMap, path: str | Path, overwrite: bool = False, cards: dict[str, tuple[Any, str]] | None = None
+) -> None:
+    """Write a HEALPix FITS file, whole or not at all."""
+    with staged(Path(path).parent, overwrite) as scratch:
+        write_map(scratch / Path(path).name, sky_map, cards)
 
 
 @contextmanager
@@ -173,17 +182,17 @@ def _word(header: fits.Header, key: str) -> str:
     return str(header.get(key) or "").strip().upper()
 
 
-def _number(header: fits.Header, key: str) -> float | None:
+def _number(header: fits.Header, key: str, unit: str = "") -> float | None:
     if header.get(key) in (None, ""):
         return None
     try:
-        return float(_word(header, key).removesuffix("GHZ") or 0)
+        return float(_word(header, key).removesuffix(unit) or 0)
     except ValueError:
         raise InputError(f"{key} is {header[key]!r}; set it to a number") from None
 
 
 def _frequency(header: fits.Header) -> float | None:
-    return _WMAP_GHZ.get(_word(header, "FREQ").removesuffix("-BAND")) or _number(header, "FREQ")
+    return _WMAP_GHZ.get(_word(header, "FREQ").removesuffix("-BAND")) or _number(header, "FREQ", "GHZ")
 
 
 def _nested(header: fits.Header) -> bool:

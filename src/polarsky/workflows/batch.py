@@ -152,6 +152,14 @@ class Batch:
         write_bytes(self.folder / RECORD, json.dumps(record, indent=1).encode(), overwrite=True)
 
 
+def discard(folder: Path) -> None:
+    """Remove a finished batch of files, and its folder if that holds nothing else."""
+    for name in [*json.loads((folder / RECORD).read_bytes())["results"], RECORD]:
+        (folder / name).unlink(missing_ok=True)
+    if not any(folder.iterdir()):
+        folder.rmdir()
+
+
 def _attempt(work: Callable[[Task, Path], None], task: tuple[Task, Path]) -> str | None:
     """Why it was refused, if it was."""
     try:

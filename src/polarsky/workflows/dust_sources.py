@@ -4,13 +4,15 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from polarsky.errors import InputError
 from polarsky.seeds import stream
 from polarsky.sky.galaxy import DUST_PIVOT_GHZ, random_dust
 from polarsky.sky.pysm import pysm_stokes
 from polarsky.sphere.fits import as_map
 from polarsky.sphere.harmonics import fade, gaussian_beam, healpix_grid, scale, synthesize
-from polarsky.sphere.maps import SkyMap
+from polarsky.sphere.maps import SkyMap, without_data
 
 _FWHM_ARCMIN, _LMAX, _NSIDE = 80.0, 191, 128
 
@@ -20,6 +22,9 @@ def coarse_source(source: SkyMap | str | Path, input_fwhm_arcmin: float | None, 
     if isinstance(source, str) and re.fullmatch(r"galaxy|d\d+", source) and not Path(source).is_file():
         return _model_sky(source, _FWHM_ARCMIN if input_fwhm_arcmin is None else input_fwhm_arcmin, seed)
     sky = as_map(source, "iQU")
+    # healpy's three columns are often saved with a blank I.
+    if "I" in sky.fields and np.all(without_data(sky["I"]) | (sky["I"] == 0)):
+        sky = replace(sky, fields={name: sky[name] for name in "QU"})
     return sky if input_fwhm_arcmin is None else replace(sky, fwhm_arcmin=input_fwhm_arcmin)
 
 

@@ -18,6 +18,7 @@ from polarsky.dust.patch import FlatPatch, PatchGrower, largest_canvas
 from polarsky.dust.spectra import DustSpectra
 from polarsky.errors import InputError
 from polarsky.learning.training import check_device
+from polarsky.seeds import stream
 from polarsky.sphere.fits import LARGEST_NSIDE
 from polarsky.sphere.maps import SkyMap
 from polarsky.threads import thread_count
@@ -51,13 +52,8 @@ def grow_dust(
     nside = output_nside(fwhm_arcmin, nside)
     check_device(device)
     sky = coarse_source(source, input_fwhm_arcmin, seed)
-    input_fwhm = _check_job(sky, fwhm_arcmin, method)
-    canvas_pixels = 2 * (trusted_top(input_fwhm) * 2 ** octave_count(input_fwhm, fwhm_arcmin)) ** 2
-    _check_memory(max(_CANVAS_BYTES[method] * canvas_pixels, _RESULT_BYTES * 12 * nside**2 + 12 * canvas_pixels))
+    check_full_skies(sky, fwhm_arcmin, nside, method)
     if method == "forse":
-        if fwhm_arcmin not in BEAMS:
-            raise InputError(f"the output beam is {fwhm_arcmin:g} arcmin; forse makes 12 or 3, and the default any")
-        _check_memory(_CANVAS_BYTES[method] * canvas_pixels + thread_count() * _FORSE_THREAD_BYTES / fwhm_arcmin**2)
         forse, noise_seed = load_forse(weights), None if deterministic else seed
         fields = grow_polarization(read_coarse(sky, spectra), fwhm_arcmin, nside, forse, noise_seed, device)
     elif deterministic:
@@ -96,7 +92,9 @@ def grow_dust_patch(
     pixels = largest_canvas(np.radians(side), trusted_top(input_fwhm), octave_count(input_fwhm, fwhm_arcmin))
     _check_memory(_PATCH_BYTES * pixels)
     grower = PatchGrower(Growth(read_coarse(sky, spectra), fwhm_arcmin, method, generator))
-    return grower.grow(np.radians(90 - latitude), np.radians(longitude % 360), np.radians(side), seed)
+    # Without the place in it, one seed would give every patch the same texture.
+    own_seed = int(stream(seed, f"patch at {longitude % 360:.4f} {latitude + 90:.4f}").integers(2**63))
+    return grower.grow(np.radians(90 - latitude), np.radians(longitude % 360), np.radians(side), own_seed)
 
 
 def output_nside(fwhm_arcmin: float, nside: int | None) -> int:
@@ -109,11 +107,22 @@ def output_nside(fwhm_arcmin: float, nside: int | None) -> int:
     return nside
 
 
-def _check_memory(size: float) -> None:
-    if (needed := _FIXED_BYTES + size) > (free := psutil.virtual_memory().available):
+def check_full_skies(sky: SkyMap, fwhm_arcmin: float, nside: int | None, method: str, at_once: int = 1) -> None:
+    input_fwhm, pixels = _check_job(sky, fwhm_arcmin, method), 12 * output_nside(fwhm_arcmin, nside) ** 2
+    canvas_pixels = 2 * (trusted_top(input_fwhm) * 2 ** octave_count(input_fwhm, fwhm_arcmin)) ** 2
+    growing = _CANVAS_BYTES[method] * canvas_pixels
+    if method == "forse":
+        if fwhm_arcmin not in BEAMS:
+            raise InputError(f"the output beam is {fwhm_arcmin:g} arcmin; forse makes 12 or 3, and the default any")
+        growing += (thread_count() if at_once == 1 else 1) * _FORSE_THREAD_BYTES / fwhm_arcmin**2
+    _check_memory(max(growing, _RESULT_BYTES * pixels + 12 * canvas_pixels), at_once)
+
+
+def _check_memory(size: float, at_once: int = 1) -> None:
+    if (needed := at_once * (_FIXED_BYTES + size)) > (free := psutil.virtual_memory().available):
         raise InputError(
             f"this job needs {needed / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB are free; "
-            "give a wider beam, a lower Nside or a small patch"
+            f"give {'fewer workers' if at_once > 1 else 'a wider beam, a lower Nside or a small patch'}"
         )
 
 
