@@ -2,7 +2,8 @@
 
     python benchmarks/ablations.py WORK OUT
 
-WORK is the folder of a finished `polarsky train cleaner`. Every cleaner gets the same number of skies.
+WORK is the folder of a finished `polarsky train cleaner`. Every cleaner gets the same number of skies. Those that
+OUT holds already are not trained again.
 """
 
 import argparse
@@ -37,13 +38,14 @@ def main():
     parser.add_argument("out", type=Path)
     parser.add_argument("--without", nargs="+", choices=TRAITS, default=TRAITS)
     parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
     print("| Without | Residual at l = 2-12 / 13-29 / 30-64 | Band pulls | 95% top at r = 0 |\n|---|---|---|---|")
     for trait in options.without:
         folder, weights = options.out / trait, options.out / f"{trait}.safetensors"
-        link_skies_without(trait, options.work, folder)
-        model = train_cleaner(folder, 1, COUNTS, Schedule(epochs=8), workers=options.workers)
-        save_model(model, weights, overwrite=True)
+        if not weights.exists():
+            link_skies_without(trait, options.work, folder)
+            save_model(train_cleaner(folder, 1, COUNTS, Schedule(epochs=8), options.device, options.workers), weights)
         settings = {"weights": weights, "workers": options.workers, "work": folder / "validation", "restart": True}
         found = [kind.summary for kind in validate_cleaner("litebird-8", SKIES, [0], count=6, seed=3001, **settings)]
         rows = [[*list(kind["residual"].values())[:3], kind["median_high95"]] for kind in found]

@@ -1,4 +1,4 @@
-"""The overlap of each shipped ForSE+ model, scored as the paper does: on its training patches, with fresh noise.
+"""The overlap of each ForSE+ model, scored as the paper does: on its training patches, with fresh noise.
 
 python benchmarks/forse_overlap.py sfd_ebv_nside1024.fits sfd_good_nside1024.fits.gz
 """
@@ -24,7 +24,10 @@ def main():
     parser.add_argument("sfd", type=Path)
     parser.add_argument("good", type=Path)
     parser.add_argument("--input", default="d1")
-    options, model, rng = parser.parse_args(), load_forse(None), np.random.default_rng(2027)
+    parser.add_argument("--weights", type=Path)
+    parser.add_argument("--device", default="cpu")
+    options, rng = parser.parse_args(), np.random.default_rng(2027)
+    model = load_forse(options.weights)
     reference = read_reference(options.sfd, 6.1, options.good, (120, 360))
     real = range_functionals(target_patches(reference, model.about["seed"]))
     patches = cut_large_scales(read_coarse(coarse_source(options.input, None, 0), DustSpectra()), sky_tiles())
@@ -33,11 +36,12 @@ def main():
         cells = []
         for field in "QU":
             large = [patch[field] for patch in patches]
+            to_12, last = (model.generator(stochastic, step, field, options.device) for step in (12, beam))
             if beam == 12:
                 inputs = np.array([patch.image for patch in large])
             else:
-                inputs = sub_patches(large, model.generator(stochastic, 12, field), stochastic, len(large), rng)
-            made = generate(model.generator(stochastic, beam, field), inputs, rng if stochastic else None)
+                inputs = sub_patches(large, to_12, stochastic, len(large), rng)
+            made = generate(last, inputs, rng if stochastic else None)
             cells.append(" / ".join(f"{value:.2f}" for value in overlap(range_functionals(made), real)))
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 

@@ -3,8 +3,9 @@ import pytest
 import torch
 
 from polarsky import InputError
+from polarsky.learning.devices import check_device
 from polarsky.learning.flipout import FlipoutConv
-from polarsky.learning.training import Schedule, check_device, learning_rate, train
+from polarsky.learning.training import Schedule, learning_rate, train
 
 X = np.random.default_rng(0).standard_normal((32, 2, 2, 1)).astype(np.float32)
 

@@ -9,8 +9,9 @@ from torch.nn.functional import interpolate, silu
 
 from polarsky.cleaning.blend import FIELD_REGRESSORS, TRAINED_SCALES
 from polarsky.cleaning.features import FEATURES, MASK, NOISE_SHARE, PAIRS, block_sums
+from polarsky.learning.devices import check_device
 from polarsky.learning.flipout import FlipoutConv, repeatable, without_spread
-from polarsky.learning.training import Batch, check_device, import_weights
+from polarsky.learning.training import Batch, import_weights
 from polarsky.learning.unet import UNet, compressed
 from polarsky.sphere.cells import CELLS
 from polarsky.sphere.harmonics import Array
@@ -76,7 +77,7 @@ def run_network(
     """Changes of gain and factors on the error power, for each of `draws` of the weights, or else for their mean."""
     with repeatable():
         import_weights(network := _network_on(device), weights if draws else without_spread(weights))
-        torch.manual_seed(seed)
+        torch.default_generator.manual_seed(seed)
         inputs = torch.from_numpy(features).to(device, torch.float32)[None]
         outputs, log_powers = zip(*(network(inputs) for _ in range(draws or 1)), strict=True)
         changes, factors = _on_cells(torch.cat(outputs).movedim(-1, 2)), np.exp(_on_cells(torch.cat(log_powers)))

@@ -12,6 +12,7 @@ from polarsky.cli.options import (
     as_typed,
     at_least,
     checkpoint_beside,
+    picked,
 )
 from polarsky.files import check_writable
 
@@ -20,6 +21,7 @@ _COUNTS = {
     "epochs": (30, "at most"),
     "plateau": (1, "epochs without gain that cut the rate by a quarter; the paper's is 100"),
     "patience": (6, "epochs without gain that stop the run; the paper's is 300"),
+    "batch_size": (16, "skies at a time, of the 80 in a step; a GPU is fastest with all"),
     "encoder_width": (1, "features that each band gains at each resolution"),
 }
 
@@ -47,7 +49,8 @@ def run(options: Namespace) -> None:
     from polarsky.cleaning.purepath.network import Widths
     from polarsky.workflows.train_purepath import PAPER_SCHEDULE, train_purepath
 
-    schedule = replace(PAPER_SCHEDULE, epochs=options.epochs, plateau=options.plateau, patience=options.patience)
+    batches = max(round(PAPER_SCHEDULE.batch_size * PAPER_SCHEDULE.accumulation / options.batch_size), 1)
+    schedule = replace(PAPER_SCHEDULE, accumulation=batches, **picked(options, "epochs plateau patience batch_size"))
     widths, checkpoint = Widths(options.encoder_width, tuple(options.decoder_widths)), checkpoint_beside(options.output)
     model = train_purepath(checkpoint, schedule, widths, options.sets, options.seed, options.device)
     command = f"polarsky train purepath {as_typed(options, *_COUNTS, 'decoder_widths', 'seed')}"

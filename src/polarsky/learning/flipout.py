@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from polarsky.learning.devices import full_precision
 from polarsky.sphere.harmonics import Array
 
 # The posterior starts at this share of the prior's width, so that early gradients are not drowned.
@@ -37,7 +38,7 @@ class FlipoutConv(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
         if self.periodic and (margin := self.mean.shape[-1] // 2):
             maps = torch.cat([maps[..., -margin:, :], maps, maps[..., :margin, :]], dim=-2)
-        shared = self.log_deviation.exp() * torch.randn_like(self.mean)
+        shared = self.log_deviation.exp() * torch.randn_like(self.mean, device=_drawn_on(maps)).to(maps.device)
         if len(maps) == 1:  # One example needs no signs to give it weights of its own.
             return self._convolve(maps, self.mean + shared, self.bias)
         perturbation = self._convolve(maps * _signs(maps), shared, None)
@@ -74,7 +75,7 @@ class LearnedPriorConv(FlipoutConv):
 @contextmanager
 def repeatable() -> Iterator[None]:
     """For drawing weights: the caller's random state is kept, and one thread keeps the rounding the same anywhere."""
-    with _DRAWING, torch.random.fork_rng(devices=[]):
+    with _DRAWING, torch.random.fork_rng(devices=[]), full_precision():
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
@@ -93,10 +94,15 @@ def divergence(network: nn.Module) -> Tensor:
     return sum((layer.divergence() for layer in layers), torch.zeros(()))
 
 
+def _drawn_on(maps: Tensor) -> torch.device:
+    """Outside training the CPU draws, so that a seed gives one result on every device."""
+    return maps.device if torch.is_grad_enabled() else torch.device("cpu")
+
+
 def _signs(maps: Tensor) -> Tensor:
     """One sign for each example and channel. A sign for each pixel would not be a sample of weights."""
     shape = (len(maps), *[1] * (maps.ndim - 2), maps.shape[-1])
-    signs = 2 * torch.randint(2, shape, dtype=maps.dtype, device=maps.device) - 1
+    signs = 2 * torch.randint(2, shape, dtype=maps.dtype, device=_drawn_on(maps)).to(maps.device) - 1
     return along_rows(signs, maps)
 
 

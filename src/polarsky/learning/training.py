@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from polarsky.errors import InputError
 from polarsky.learning.archive import prefixed, read_archive, section, write_archive
+from polarsky.learning.devices import check_device
 from polarsky.learning.flipout import divergence
 from polarsky.seeds import stream
 from polarsky.sphere.harmonics import Array
@@ -65,8 +66,8 @@ def train(
 
     Leaves the best weights in `network` and returns each epoch's validation loss, which is `loss` on the
     `validation` examples or else what that function returns. The checkpoint is written after every epoch, and a run
-    that finds it goes on exactly as if it had not stopped. `origin` describes the data, so that a checkpoint of
-    other data is refused.
+    that finds it goes on as if it had not stopped: exactly, on a CPU. `origin` describes the data, so that a
+    checkpoint of other data is refused.
     """
     network.to(check_device(device))
     optimizer = torch.optim.Adam(network.parameters(), schedule.learning_rate, betas=(schedule.momentum, 0.99))
@@ -108,13 +109,6 @@ def learning_rate(schedule: Schedule, history: list[float], progress: float) -> 
     gains = np.unique(np.minimum.accumulate(history), return_index=True)[1][::-1]
     waits = np.diff(gains, append=len(history)) - 1
     return schedule.learning_rate * _PLATEAU_CUT ** int(np.sum(waits // schedule.plateau))
-
-
-def check_device(device: str) -> torch.device:
-    try:
-        return torch.ones(1, device=device).cpu().to(device).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"PyTorch cannot use the device {device!r} here; give cpu, or one that it can") from error
 
 
 def export_weights(network: nn.Module) -> dict[str, Array]:

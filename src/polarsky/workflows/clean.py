@@ -82,7 +82,7 @@ def clean(
             _log.warning("purepath works on the full sky, so the mask is not used")
         mask = None
     if device != "cpu":
-        from polarsky.learning.training import check_device
+        from polarsky.learning.devices import check_device
 
         check_device(device)
     mask = None if mask is None else as_mask(mask)
@@ -90,7 +90,7 @@ def clean(
     with serial_blas():
         data = gather(maps, splits, instrument, mask, hits, reading)
         if isinstance(model, PurePathModel):
-            result = clean_with_purepath(data.bands, a_lens_prior, model, seed)
+            result = clean_with_purepath(data.bands, a_lens_prior, model, seed, device)
         else:
             result = _clean_data(data, method, lmin, resolution, a_lens_prior, model, seed, device)
     # A result travels, so it holds no more of a path than tells the files apart.

@@ -32,18 +32,22 @@ def paper_bands(instrument: Instrument) -> list[int]:
     return [offered.index(ghz) for ghz in INSTRUMENT.frequencies_ghz]
 
 
-def clean_with_purepath(bands: BandHarmonics, prior: LensingPrior, model: PurePathModel, seed: int) -> CleanResult:
+def clean_with_purepath(
+    bands: BandHarmonics, prior: LensingPrior, model: PurePathModel, seed: int, device: str
+) -> CleanResult:
     if bands.survey.has_gaps:
         raise InputError("the maps have gaps, and purepath takes only the full sky; use another method")
-    result = clean_b_modes(bands.alms[0, paper_bands(bands.instrument), 1], model, stream(seed, "clean"), prior)
+    result = clean_b_modes(bands.alms[0, paper_bands(bands.instrument), 1], model, stream(seed, "clean"), prior, device)
     return replace(result, reading=bands.reading)
 
 
-def clean_b_modes(b_modes: Array, model: PurePathModel, rng: np.random.Generator, prior: LensingPrior) -> CleanResult:
+def clean_b_modes(
+    b_modes: Array, model: PurePathModel, rng: np.random.Generator, prior: LensingPrior, device: str = "cpu"
+) -> CleanResult:
     """From the Galactic (band, alm) of the paper's bands, in uK_CMB with no beam."""
     from polarsky.cleaning.purepath.prediction import predict  # PyTorch takes a second or two to import.
 
-    prediction = predict(model, b_modes, rng)
+    prediction = predict(model, b_modes, rng, device)
     spectrum = correct_spectrum(prediction.power, prediction.power_error(rng), model.correction)
     likelihood = TwoRegimeLikelihood(spectrum.edges[:-1], spectrum.cmb, spectrum.network_error)
     familiar = check_like_training(signature(b_modes, model.network["whitening"]), model.signatures)

@@ -17,7 +17,7 @@ from polarsky.dust.octaves import trusted_top
 from polarsky.dust.patch import FlatPatch, PatchGrower, largest_canvas
 from polarsky.dust.spectra import DustSpectra
 from polarsky.errors import InputError
-from polarsky.learning.training import check_device
+from polarsky.learning.devices import check_device, full_precision
 from polarsky.seeds import stream
 from polarsky.sphere.fits import LARGEST_NSIDE
 from polarsky.sphere.maps import SkyMap
@@ -30,6 +30,7 @@ _CANVAS_BYTES, _RESULT_BYTES, _FIXED_BYTES = {"filaments": 36, "gaussian": 52, "
 _PATCH_BYTES, _FORSE_THREAD_BYTES = 450, 7e9
 
 
+@full_precision()
 def grow_dust(
     source: SkyMap | str | Path,
     fwhm_arcmin: float,
@@ -64,6 +65,7 @@ def grow_dust(
     return replace(sky, fields=fields, nested=False, fwhm_arcmin=fwhm_arcmin, name=f"dust grown from {sky.name}")
 
 
+@full_precision()
 def grow_dust_patch(
     source: SkyMap | str | Path,
     fwhm_arcmin: float,

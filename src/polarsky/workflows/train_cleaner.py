@@ -19,7 +19,8 @@ from polarsky.cleaning.model import CleanerModel
 from polarsky.cleaning.network import GainNetwork, negative_log_likelihood, turn_sky
 from polarsky.errors import InputError
 from polarsky.inference.calibration import Trial, fit_calibration, run_trial
-from polarsky.learning.training import Schedule, check_device, export_weights, train
+from polarsky.learning.devices import check_device
+from polarsky.learning.training import Schedule, export_weights, train
 from polarsky.seeds import stream
 from polarsky.sphere.cells import CELLS
 from polarsky.sphere.harmonics import Array

@@ -14,7 +14,8 @@ from polarsky.dust.model import DustModel
 from polarsky.dust.octaves import octave_pixel, trusted_top
 from polarsky.dust.reference import ReferenceSky, random_tiles
 from polarsky.errors import InputError
-from polarsky.learning.training import Schedule, check_device, export_weights, train
+from polarsky.learning.devices import check_device
+from polarsky.learning.training import Schedule, export_weights, train
 from polarsky.seeds import stream
 from polarsky.sphere.harmonics import Array, gauss_grid, synthesize
 from polarsky.sphere.tiles import Tile

@@ -19,7 +19,8 @@ from polarsky.dust.forse.patches import PIXEL, SIDE, sky_tiles
 from polarsky.dust.reference import ReferenceSky, random_tiles
 from polarsky.errors import InputError
 from polarsky.learning.archive import prefixed
-from polarsky.learning.training import Batch, Schedule, check_device, export_weights, train
+from polarsky.learning.devices import check_device
+from polarsky.learning.training import Batch, Schedule, export_weights, train
 from polarsky.seeds import stream
 from polarsky.sphere.harmonics import Array
 from polarsky.sphere.minkowski import overlap, range_functionals
@@ -78,7 +79,8 @@ def train_forse(
                 if beam == 12:
                     inputs = np.array([patch.image for patch in large])
                 else:
-                    inputs = sub_patches(large, pair.generator.eval(), stochastic, _SUB_PATCHES, stream(seed, name))
+                    to_12 = pair.generator.to(device).eval()
+                    inputs = sub_patches(large, to_12, stochastic, _SUB_PATCHES, stream(seed, name))
                 overlaps[name] = trainer.fit(name, pair, inputs, stochastic)
                 weights |= prefixed(name, export_weights(pair.generator))
     return ForseModel(weights, {"polarsky": __version__, "seed": seed, **asdict(settings), "overlaps": overlaps})

@@ -15,7 +15,8 @@ from polarsky.cleaning.purepath.regions import region_pixels, to_regions
 from polarsky.cleaning.purepath.whitening import fit_whitening, signature
 from polarsky.errors import InputError
 from polarsky.inference.corrected_spectrum import Correction, fit_correction
-from polarsky.learning.training import Schedule, check_device, export_weights, train
+from polarsky.learning.devices import check_device
+from polarsky.learning.training import Schedule, export_weights, train
 from polarsky.seeds import stream
 from polarsky.sphere.harmonics import Array, spectrum
 from polarsky.workflows.purepath_skies import paper_sky
@@ -67,7 +68,7 @@ def train_purepath(
     model = PurePathModel(
         export_weights(network), normalisation, Correction(nothing, nothing), nothing, about | {"validation": history}
     )
-    return _calibrated(model, seed, max(sets // 10, 10))
+    return _calibrated(model, seed, max(sets // 10, 10), device)
 
 
 def split_sets(sets: int) -> tuple[int, int]:
@@ -91,12 +92,12 @@ def _examples(seed: int, purpose: str, count: int) -> dict[str, Array]:
     return {"bands": bands, "cmb": cmb}
 
 
-def _calibrated(model: PurePathModel, seed: int, count: int) -> PurePathModel:
+def _calibrated(model: PurePathModel, seed: int, count: int, device: str) -> PurePathModel:
     rows = []
     for index in tqdm(range(count), "calibration", unit="sky"):
         sky = paper_sky(seed, "calibration", index)
         rng = stream(seed, "weight samples", index)
-        found, mark = predict(model, sky.bands, rng), signature(sky.bands, model.network["whitening"])
+        found, mark = predict(model, sky.bands, rng, device), signature(sky.bands, model.network["whitening"])
         rows.append((found.power, found.power_error(rng), spectrum(sky.cmb), sky.r, mark))
     *columns, signatures = (np.array(column) for column in zip(*rows, strict=True))
     return replace(model, correction=fit_correction(*columns), signatures=signatures)

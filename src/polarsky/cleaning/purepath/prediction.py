@@ -59,7 +59,7 @@ class Prediction:
 
 
 @torch.no_grad()
-def predict(model: PurePathModel, bands: Array, rng: np.random.Generator) -> Prediction:
+def predict(model: PurePathModel, bands: Array, rng: np.random.Generator, device: str = "cpu") -> Prediction:
     """From the (band, alm) B-modes in uK_CMB, with no beam."""
     maps, widths, (centre, unit) = (
         torch.from_numpy(to_regions(bands)),
@@ -69,6 +69,6 @@ def predict(model: PurePathModel, bands: Array, rng: np.random.Generator) -> Pre
     with repeatable():
         network = PurePath(Widths(widths["encoder"], tuple(widths["decoder"])))
         import_weights(network, model.network)
-        torch.manual_seed(rng.integers(2**63))
-        mean, log_deviation = network(maps.expand(_WEIGHT_SAMPLES, *maps.shape))
-    return Prediction(centre + unit * mean.numpy(), unit * log_deviation.exp().numpy())
+        torch.default_generator.manual_seed(int(rng.integers(2**63)))
+        mean, log_deviation = network.to(device)(maps.to(device).expand(_WEIGHT_SAMPLES, *maps.shape))
+    return Prediction(centre + unit * mean.cpu().numpy(), unit * log_deviation.exp().cpu().numpy())
