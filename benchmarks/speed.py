@@ -46,41 +46,20 @@ def main():
             sky, about = folder / instrument, f"`{instrument}` at Nside {nside}"
             time_command(f"`simulate`, {about}", "simulate", "--instrument", instrument, "--nside", nside, "-o", sky)
             time_command(f"`clean`, {about}", "clean", *sky.glob("*.fits"), "--instrument", instrument, "-o", sky)
-        patch = folder / "patch"
-        time_command(
-            "`simulate`, `so-sat` on a patch at Nside 256",
-            "simulate",
-            "--instrument",
-            "so-sat",
-            "--patch",
-            0.1,
-            "--nside",
-            256,
-            "-o",
-            patch,
-        )
+        patch, so = folder / "patch", ("--instrument", "so-sat")
+        field = "--patch", 0.1, "--nside", 256
+        time_command("`simulate`, `so-sat` on a patch at Nside 256", "simulate", *so, *field, "-o", patch)
         for lmax in (128, 300, 512):
-            options = (
-                "--instrument",
-                "so-sat",
-                "--hits",
-                patch / "truth/hits.fits",
-                "--lmax",
-                lmax,
-                "-o",
-                patch / str(lmax),
-            )
-            time_command(f"`clean`, that patch to l = {lmax}", "clean", *patch.glob("*.fits"), *options)
+            options = "--hits", patch / "truth/hits.fits", "--lmax", lmax, "-o", patch / str(lmax)
+            time_command(f"`clean`, that patch to l = {lmax}", "clean", *patch.glob("*.fits"), *so, *options)
         many = "--instrument", "litebird-8", "-o"
         time_command("`simulate`, 20 skies", "simulate", "--count", 20, *many, folder / "skies")
-        time_command(
-            "`clean`, those 20 with no reports",
-            "clean",
-            *folder.glob("skies/sky_*"),
-            "--no-report",
-            *many,
-            folder / "many",
-        )
+        skies = *folder.glob("skies/sky_*"), "--no-report"
+        time_command("`clean`, those 20 with no reports", "clean", *skies, *many, folder / "many")
+        counts = "--skies", 6, "--r", 0
+        time_command("`validate cleaner`, 6 skies with twins", "validate", "cleaner", *counts, *many, folder / "valid")
+        counts = "--training-skies", 12, "--validation-skies", 4, "--calibration-skies", 8, "--epochs", 2
+        time_command("`train cleaner`, 24 skies and 2 epochs", "train", "cleaner", *counts, "-o", folder / "weights")
         dust = "dust", "galaxy", "--overwrite", "-o", folder / "dust.fits", "--fwhm"
         time_command("`dust`, a 10° patch at 3′", *dust, 3, "--patch", 30, 50, 10)
         time_command("`dust` at 12′, Nside 2048", *dust, 12)
@@ -95,6 +74,10 @@ def main():
             f"Python: one more sky from maps to r, `{method}`",
             lambda index, method=method: polarsky.clean(skies[index], "litebird-8", method=method).r,
         )
+    result = polarsky.clean(skies[0], "litebird-8")
+    time_call("Python: `apply_cleaning`", lambda index: polarsky.apply_cleaning(result, skies[index]))
+    time_call("Python: a 10° patch of dust at 3′", lambda seed: polarsky.grow_dust_patch("galaxy", 3, 30, 50, 10, seed))
+    time_call("Python: dust at 30′, Nside 256", lambda seed: polarsky.grow_dust("galaxy", 30, seed, nside=256))
 
 
 if __name__ == "__main__":

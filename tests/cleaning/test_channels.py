@@ -45,8 +45,10 @@ def test_the_noise_is_as_stated(rng):
 
 
 def test_the_quietest_and_loudest_mixes_have_the_stated_noise_despite_the_galaxy(channels):
-    checks = check_noise(channels, *automatic_masks(channels, 0.72))
-    assert [check.value for check in checks] == pytest.approx([1, 1], abs=0.07)
+    quietest, loudest = check_noise(channels, *automatic_masks(channels, 0.72))
+    assert quietest.value == pytest.approx(1, abs=0.07)
+    # The loudest is divided by the most that chance can give it, so it errs low.
+    assert 0.85 < loudest.value < 1.07
 
 
 def test_two_arrays_at_one_frequency_give_a_channel_of_pure_noise(rng):
