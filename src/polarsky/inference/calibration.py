@@ -24,7 +24,7 @@ class Calibration:
     loss: Array
     """The share of each band's signal that is lost, times the sky fraction: a fit eats a fixed number of modes."""
     log_bias: Array
-    """(2, band): the mean log of the true over the stated error, when that is all noise and all residual."""
+    """(2, band): the log of the true over the stated error, when that is all noise and all residual."""
     usual_symptoms: Array
     """(mean or deviation, bump or peak, symptom)."""
     slopes: Array
@@ -139,6 +139,8 @@ def fit_calibration(trials: Sequence[Trial]) -> Calibration:
     fit = partial(_fit_errors, log_ratio, shares, _by_band(symptoms, usual, trials[0].stated), modes, telling)
     (_, coefficients, covariance), share = min(((fit(s), s) for s in _DOUBTFUL_SHARES), key=lambda pair: pair[0][0])
     limit = np.max(residual / noise, axis=0)
+    # The fit gives the median residual. What is subtracted must be the mean, or r would be high on average.
+    coefficients[1] += np.diag(covariance) / 2
     return Calibration(loss, coefficients[:2], usual, coefficients[2:], covariance, limit, np.array(share))
 
 

@@ -205,8 +205,8 @@ def _dust_law(draw: _Draws, ghz: Array, shape: Array, variety: _Variety) -> Arra
     correlation = draw.uniform(-0.9, 0.2)
     index = correlation * warmth + (1 - correlation**2) ** 0.5 * draw.field(draw.uniform(-3, -1.4))
     beta = draw.uniform(1.4, 1.7) + variety.beta * draw.log_uniform(0.008, 0.08) * index
-    if draw.chance(0.2):
-        beta += variety.beta * draw.log_uniform(0.01, 0.15) * draw.field(draw.uniform(-1, 0))
+    if draw.chance(0.25):
+        beta += variety.beta * draw.log_uniform(0.015, 0.35) * draw.field(draw.uniform(-1, 0))
     warmth *= variety.warmth
     kelvin = draw.uniform(17, 24) * np.exp(draw.log_uniform(0.02, 0.15) * warmth)
     law = modified_blackbody(ghz, DUST_PIVOT_GHZ, beta, kelvin)
