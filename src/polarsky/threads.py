@@ -9,13 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import ducc0
 from threadpoolctl import ThreadpoolController
 
-Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
 _TURN = threading.Lock()
 _SHARING = ContextVar("sharing", default=False)
 _HELPERS = ThreadPoolExecutor(thread_name_prefix="polarsky")
@@ -43,7 +41,7 @@ def thread_count() -> int:
     return 1 if _SHARING.get() else ducc0.misc.thread_pool_size()
 
 
-def in_parallel(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> list[Outcome]:
+def in_parallel[Task, Outcome](work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> list[Outcome]:
     """For work that spends its time in NumPy or ducc0, which let other threads run."""
     waiting = deque(enumerate(tasks))
     outcomes: list[Any] = [None] * len(waiting)
@@ -66,7 +64,7 @@ def in_parallel(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> list[
     return outcomes
 
 
-def _next_of(waiting: deque[Task]) -> Task | None:
+def _next_of[Task](waiting: deque[Task]) -> Task | None:
     try:
         return waiting.popleft()
     except IndexError:

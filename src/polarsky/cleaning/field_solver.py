@@ -24,7 +24,7 @@ _AREA = GRID.area.astype(np.float32)
 # The plane leads the mean curvature, and the faint sky converges faster if the preconditioner takes little of it.
 _SOFTENING = 0.002 * (ELL + 2)
 _LEFT_SHARE = 2e-4
-Score = Callable[[Array], Array]
+type Score = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 from polarsky.errors import InputError
 
-AddParser = Callable[..., ArgumentParser]
+type AddParser = Callable[..., ArgumentParser]
 EXPERIMENT = "dust nside hits patch splits common_fwhm_arcmin"
 
 

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from polarsky.threads import thread_count
 
-Outcome = TypeVar("Outcome")
 
-
-def on_threads(work: Callable[..., Outcome], *arguments: Iterable[Any]) -> Iterator[Outcome]:
+def on_threads[Outcome](work: Callable[..., Outcome], *arguments: Iterable[Any]) -> Iterator[Outcome]:
     """Like `map`. One thread to a task is faster, and makes the result the same for any number of threads."""
     threads = torch.get_num_threads()
     pool = ThreadPoolExecutor(thread_count(), initializer=torch.set_num_threads, initargs=(1,))

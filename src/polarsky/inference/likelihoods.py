@@ -29,7 +29,7 @@ class JointLikelihood:
         return self.bump(r) + peak_log_likelihood(self.spectrum, r, a_lens)
 
 
-Likelihood = JointLikelihood | TwoRegimeLikelihood
+type Likelihood = JointLikelihood | TwoRegimeLikelihood
 
 
 def save_likelihood(likelihood: Likelihood, path: Path, trusted: bool) -> None:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -14,7 +14,6 @@ from polarsky.errors import InputError
 from polarsky.files import write_bytes
 from polarsky.sphere.harmonics import Array
 
-Model = TypeVar("Model")
 SHIPPED = Path(__file__).parents[1] / "data"
 
 
@@ -41,7 +40,7 @@ def read_archive(path: Path, kind: str, version: int) -> tuple[dict[str, Array],
         raise InputError(f"{path}: cannot be read as {kind} ({error}); check the path, or make it again") from error
 
 
-def or_shipped(name: str) -> Callable[[Callable[[Path], Model]], Callable[[str | Path | None], Model]]:
+def or_shipped[Model](name: str) -> Callable[[Callable[[Path], Model]], Callable[[str | Path | None], Model]]:
     """Lets a loader take None for the package's own file of this name, which is read once."""
 
     def decorate(load: Callable[[Path], Model]) -> Callable[[str | Path | None], Model]:

@@ -19,8 +19,8 @@ from polarsky.learning.flipout import divergence
 from polarsky.seeds import stream
 from polarsky.sphere.harmonics import Array
 
-Batch = dict[str, Tensor]
-Loss = Callable[[nn.Module, Batch], Tensor]
+type Batch = dict[str, Tensor]
+type Loss = Callable[[nn.Module, Batch], Tensor]
 
 _log = logging.getLogger(__name__)
 _KIND, _VERSION = "a training checkpoint", 1

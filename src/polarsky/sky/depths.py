@@ -15,7 +15,7 @@ from polarsky.sphere.harmonics import Array, healpix_grid
 from polarsky.sphere.maps import SkyMap, without_data
 from polarsky.sphere.masks import FINE_NSIDE, coarsened, resample
 
-Hits = SkyMap | Array | str | Path
+type Hits = SkyMap | Array | str | Path
 # The ragged rim of a survey would spread more noise than it brings signal.
 _SHALLOWEST = 25.0
 # Where the Simons Observatory's southern field lies.

@@ -32,7 +32,7 @@ _DUST_MEDIANS, _INTRINSIC_FRACTION = (2.5, 8), 0.15
 # Some skies vary in few ways or hardly at all. Without them a cleaner would overstate the residual of any such sky.
 _CALM_SHARE = 0.3
 # Takes the coefficients of a log intensity, and returns them with other small scales.
-Texture = Callable[[Array, np.random.Generator], Array]
+type Texture = Callable[[Array, np.random.Generator], Array]
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from polarsky.threads import thread_count
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 
 # Below this many pixels, waking a second thread costs more than it saves.
 _THREADED_PIXELS = 100_000

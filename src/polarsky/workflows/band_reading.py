@@ -13,7 +13,7 @@ from polarsky.sphere.harmonics import Array, analyze, healpix_grid, resize, weig
 from polarsky.sphere.maps import SkyMap, regrade, to_nested, to_ring, without_data
 from polarsky.sphere.masks import FINE_NSIDE, resample
 
-MapSource = SkyMap | str | Path
+type MapSource = SkyMap | str | Path
 SMALLEST_NSIDE = 64
 # Holes that are too small to purify leak E into B: at Nside 256, 1% of the pixels add 3% to the lensing.
 _MOST_SCATTERED = 0.05

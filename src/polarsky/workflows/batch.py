@@ -10,14 +10,13 @@ from dataclasses import asdict, dataclass, field, is_dataclass
 from functools import partial
 from pathlib import Path
 from textwrap import shorten
-from typing import Any, TypeVar
+from typing import Any
 
 from polarsky import __version__
 from polarsky.errors import InputError
 from polarsky.files import SCRATCH_PREFIX, check_writable, file_and_column, write_bytes
 from polarsky.workflows.runner import Workers, run_tasks
 
-Task = TypeVar("Task")
 _log = logging.getLogger(__name__)
 RECORD, _VERSION = "batch.json", 1
 LARGEST_COUNT = 10_000
@@ -39,7 +38,7 @@ class Batch:
     inputs: Mapping[str, Sequence[Path]] = field(default_factory=dict)
     """The files that only the result of each name is made from."""
 
-    def complete(
+    def complete[Task](
         self, work: Callable[[Task, Path], None], tasks: Mapping[str, Task], overwrite: bool, workers: Workers
     ) -> None:
         """Make each result that is missing, by its name. `work` writes it whole or not at all.
@@ -76,7 +75,7 @@ class Batch:
     def finished(self) -> list[Path]:
         return [self.folder / name for name in sorted(self._read_record()[1])]
 
-    def _run(self, work: Callable[[Task, Path], None], tasks: Mapping[str, Task], workers: Workers) -> None:
+    def _run[Task](self, work: Callable[[Task, Path], None], tasks: Mapping[str, Task], workers: Workers) -> None:
         missing = [(task, self.folder / name) for name, task in tasks.items() if not (self.folder / name).exists()]
         refusals = []
         for index, refusal in enumerate(run_tasks(partial(_attempt, work), missing, self.job, workers)):
@@ -88,7 +87,7 @@ class Batch:
         if refusals:
             raise InputError(f"{len(refusals)} of {len(tasks)} could not be made; the first is {refusals[0]}")
 
-    def _replace_first(
+    def _replace_first[Task](
         self,
         work: Callable[[Task, Path], None],
         name: str,
@@ -160,7 +159,7 @@ def discard(folder: Path) -> None:
         folder.rmdir()
 
 
-def _attempt(work: Callable[[Task, Path], None], task: tuple[Task, Path]) -> str | None:
+def _attempt[Task](work: Callable[[Task, Path], None], task: tuple[Task, Path]) -> str | None:
     """Why it was refused, if it was."""
     try:
         # A worker that was given up for dead may have finished.

@@ -13,7 +13,7 @@ from polarsky.workflows.batch import Batch, check_count
 from polarsky.workflows.clean import clean
 from polarsky.workflows.runner import Workers
 
-Writer = Callable[..., None]
+type Writer = Callable[..., None]
 
 
 def cleaning_batch(skies: Sequence[Path], output: Path, options: dict[str, Any], writing: dict[str, Any]) -> Batch:

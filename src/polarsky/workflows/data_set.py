@@ -30,7 +30,7 @@ from polarsky.workflows.band_headers import list_maps
 from polarsky.workflows.band_maps import BandHarmonics, band_harmonics
 from polarsky.workflows.band_reading import MapSource, Reading
 
-Mask = SkyMap | Array | str | Path
+type Mask = SkyMap | Array | str | Path
 SMALLEST_SKY_FRACTION = 0.01
 
 

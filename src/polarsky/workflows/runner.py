@@ -7,23 +7,20 @@ from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
-from typing import TypeVar
 
 from tqdm import tqdm
 
 from polarsky.errors import InputError
 from polarsky.threads import one_thread
 
-Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
-Workers = int | str
+type Workers = int | str
 """A number of local processes, or a Dask scheduler's address or scheduler file."""
 
 _log = logging.getLogger(__name__)
 _RESTARTS, _CONNECT_SECONDS = 3, 10
 
 
-def run_tasks(
+def run_tasks[Task, Outcome](
     work: Callable[[Task], Outcome], tasks: Sequence[Task], label: str, workers: Workers = 1
 ) -> Iterator[Outcome]:
     """Yield `work(task)` in order, under a progress bar. A task whose worker dies is run again.
@@ -39,7 +36,9 @@ def run_tasks(
     yield from tqdm(outcomes, label, len(tasks), unit="task", delay=2)
 
 
-def _on_processes(work: Callable[[Task], Outcome], tasks: Sequence[Task], workers: int) -> Iterator[Outcome]:
+def _on_processes[Task, Outcome](
+    work: Callable[[Task], Outcome], tasks: Sequence[Task], workers: int
+) -> Iterator[Outcome]:
     done = 0
     for _ in range(_RESTARTS + 1):
         pool = ProcessPoolExecutor(workers, mp_context=get_context("spawn"))
@@ -55,7 +54,9 @@ def _on_processes(work: Callable[[Task], Outcome], tasks: Sequence[Task], worker
     raise InputError("the workers keep dying, most likely for lack of memory; give fewer --workers")
 
 
-def _on_dask(work: Callable[[Task], Outcome], tasks: Sequence[Task], scheduler: str) -> Iterator[Outcome]:
+def _on_dask[Task, Outcome](
+    work: Callable[[Task], Outcome], tasks: Sequence[Task], scheduler: str
+) -> Iterator[Outcome]:
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
@@ -76,6 +77,6 @@ def _on_dask(work: Callable[[Task], Outcome], tasks: Sequence[Task], scheduler: 
             raise InputError("the workers keep dying, most likely for lack of memory; give each more") from error
 
 
-def _on_one_thread(work: Callable[[Task], Outcome], task: Task) -> Outcome:
+def _on_one_thread[Task, Outcome](work: Callable[[Task], Outcome], task: Task) -> Outcome:
     with one_thread():
         return work(task)

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -27,8 +26,6 @@ from polarsky.sphere.harmonics import Array
 from polarsky.workflows.runner import Workers, run_tasks
 from polarsky.workflows.training_skies import TrainingSky, training_sky
 
-Sample = TypeVar("Sample")
-Fit = TypeVar("Fit")
 # The errors must hold outside the mask too, since the map covers the whole sky.
 _WEIGHT_OUTSIDE = 0.05
 _ERROR_MODEL_SKIES, _CELLS_A_SKY = 600, 200
@@ -128,7 +125,9 @@ def _ilcs(sky: TrainingSky) -> dict[str, Ilc]:
     return {method: solve_ilc(sky.channels, fit, sky.mask) for method, fit in fits.items()}
 
 
-def _by_regime(fit: Callable[[list[Sample]], Fit], skies: list[tuple[str, dict[str, Sample]]]) -> dict[str, Fit]:
+def _by_regime[Sample, Fit](
+    fit: Callable[[list[Sample]], Fit], skies: list[tuple[str, dict[str, Sample]]]
+) -> dict[str, Fit]:
     fits = {}
     _check_wide("linear" in (methods := max((sky for _, sky in skies), key=len)))
     for name, method in product(REGIMES, methods):

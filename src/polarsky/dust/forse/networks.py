@@ -24,7 +24,7 @@ class Generator(nn.Module):
             _layer(2 * width, width),
             nn.Conv2d(width, 1, 5, padding=2),
             nn.Tanh(),
-        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
 
     def forward(self, images: Tensor) -> Tensor:
         """From what `network_input` returns, or a crop of it."""
@@ -39,7 +39,7 @@ class Adversaries(nn.Module):
         self.generator = Generator(width)
         self.discriminator = nn.Sequential(
             *_encoder(width), nn.Flatten(), nn.Dropout(0.25), nn.Linear(4 * width * (side // 4) ** 2, 1)
-        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
 
 
 def adversarial_loss(pair: nn.Module, batch: Batch) -> Tensor:

@@ -9,7 +9,7 @@ from scipy import fft
 from polarsky.dust.images import wavevectors
 from polarsky.sphere.harmonics import Array
 
-Spectrum = Callable[[Array], Array]
+type Spectrum = Callable[[Array], Array]
 _FITTED_L = (35, 100)
 _BANDS = 16
 
