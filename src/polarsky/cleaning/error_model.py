@@ -71,6 +71,8 @@ def leverages(blend: Blend) -> Array:
     response = channels.response[..., :3] * typical[:, None]
     hidden = response[:, -1] - np.einsum("lk,lkc->lc", shares, response[:, :2])
     seen = np.einsum("lkk->lk", response[:, :2, :2])
+    # What a channel sees is not hidden at all. The fit would blow the difference's rounding up into a tracer.
+    hidden[:, :2] *= seen == 0
     return blend.scale_means(np.column_stack([shares * size, seen, hidden * size]) ** 2)
 
 

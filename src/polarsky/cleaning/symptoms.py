@@ -14,13 +14,15 @@ _PRIOR_INFORMATION = 8.0
 
 
 def symptoms(ilc: Ilc, noise: Array, residual: Array) -> Array:
-    """(bump or peak, symptom): the stated residual and the lensing over the noise, and the map's surplus."""
+    """(bump or peak, symptom): the stated residual and the lensing over the noise, how many channels and how much
+    sky the gains were fitted on, and the map's surplus."""
     ratios = np.log(np.concatenate([residual[1:6:2] / noise[1:6:2], ilc.blend.lensing[1:7:5] / noise[1:7:5]]))
     levels = np.average(ratios, axis=(1, 2), weights=ilc.mask_weights * CELLS.area + 1e-20)
+    sizes = np.log(ilc.blend.channels.free.any(axis=(1, 2)).sum()), np.average(ilc.mask_weights, weights=CELLS.area)
     surplus = residual_surplus(ilc, noise, residual)[:, BUMP_SCALES:TRAINED_SCALES]
     intact, near_plane = np.log1p(np.maximum(surplus, -0.8))
     # Only in the bump do errors near the plane reach the rest of the sky.
-    return np.array([[*levels, *intact, *share * near_plane] for share in (1, 0)])
+    return np.array([[*levels, *sizes, *intact, *share * near_plane] for share in (1, 0)])
 
 
 def residual_surplus(ilc: Ilc, noise: Array, residual: Array) -> Array:
