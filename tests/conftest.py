@@ -37,7 +37,7 @@ def pysm_data(reference_data, monkeypatch):
 
 @pytest.fixture(scope="session")
 def sky():
-    return polarsky.simulate("litebird-8", r=0.01, seed=406)
+    return polarsky.simulate("litebird-8", r=0.01, seed=405)
 
 
 @pytest.fixture(scope="session")

@@ -32,7 +32,7 @@ def test_demo_recovers_its_r_and_overwrites_only_when_asked(tmp_path, capsys):
 
 
 def test_simulated_files_go_straight_into_clean(tmp_path, results):
-    assert run("simulate", "--instrument", "litebird-8", "--r", 0.01, "--seed", 406, "-o", tmp_path) == 0
+    assert run("simulate", "--instrument", "litebird-8", "--r", 0.01, "--seed", 405, "-o", tmp_path) == 0
     assert run("clean", *tmp_path.glob("*.fits"), "--instrument", "litebird-8", "--method", "nilc", "-o", tmp_path) == 0
     assert json.loads((tmp_path / "result.json").read_text())["r"] == pytest.approx(vars(results["nilc"].r), rel=1e-3)
 

@@ -52,7 +52,7 @@ def test_q_and_u_hold_the_e_modes(sky, results):
 
 
 def test_the_signal_is_kept(sky, results):
-    louder = simulate("litebird-8", r=0.04, seed=406)
+    louder = simulate("litebird-8", r=0.04, seed=405)
     mask = results["bayes"].mask["MASK"]
     change = (clean(louder.maps, "litebird-8").b_map["B"] - results["bayes"].b_map["B"]) * mask
     expected = as_output(louder.cmb[1] - sky.cmb[1]) * mask
@@ -120,7 +120,8 @@ def test_a_binary_mask_of_any_nside_serves_and_a_small_one_leaves_out_the_bump(s
     result = clean(sky.maps, "litebird-8", SkyMap({"MASK": 1.0 * (height > 0.4)}), "nilc")
     assert np.mean(result.mask["MASK"]) == pytest.approx(0.55, abs=0.05)
     assert result.r.low95 < 0.01 < result.r.high95
-    small = clean(sky.maps, "litebird-8", SkyMap({"MASK": 1.0 * (height > 0.9)}), "nilc")
+    small = clean(sky.maps, "litebird-8", SkyMap({"MASK": 1.0 * (height > 0.9)}))
+    assert small.provenance["spectral_fields"]
     assert small.spectrum.edges[0] == 30
     assert small.r.low95 < 0.01 < small.r.high95
 

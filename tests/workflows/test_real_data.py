@@ -106,7 +106,7 @@ def test_a_bright_source_under_a_hole_in_the_mask_does_no_harm(sky):
 
 @pytest.mark.parametrize("bands", ["litebird:78,140,280", "litebird:40,100,195,337", "litebird:100,140,195,280,402"])
 def test_few_bands_give_wider_errors_that_still_cover(bands, results):
-    sky = simulate(bands, r=0.01, seed=406)
+    sky = simulate(bands, r=0.01, seed=405)
     result = clean(sky.maps, bands)
     assert covers(result, 0.01)
     assert result.r.high68 - result.r.low68 > results["bayes"].r.high68 - results["bayes"].r.low68

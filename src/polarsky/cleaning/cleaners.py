@@ -25,6 +25,8 @@ DEFAULT_SKY_SHARES = 0.72, 0.8
 REGIMES = ("wide", "few_bands", "patch")
 # A smaller mask has too few of the largest modes for them to be of use.
 PATCH_SKY_FRACTION = 0.2
+# Data on this much of the sky show the spectral fields, however small the mask.
+_WIDE_DATA = 0.5
 _WEIGHT_SAMPLES = 16
 # The fitted gains pass some noise of their own, so no error is ever put down to the instrument alone.
 _LEAST_RESIDUAL = 0.005
@@ -69,12 +71,23 @@ def automatic_masks(channels: Channels, *shares: float) -> list[Array]:
 
 def regime(channels: Channels, mask: Array) -> str:
     """Errors are modelled and calibrated apart for each kind of data set."""
-    return "patch" if sky_fraction(mask) < PATCH_SKY_FRACTION else "few_bands" if channels.few_bands else "wide"
+    return "patch" if is_small(mask) else _regime_of_bands(channels)
+
+
+def is_small(mask: Array) -> bool:
+    return sky_fraction(mask) < PATCH_SKY_FRACTION
 
 
 def served_by(method: str, regime: str) -> str:
     """A patch shows too little of the spectral fields, and the gains on their prediction would fit its noise."""
     return "nilc" if regime == "patch" else method
+
+
+def choose_steps(channels: Channels, mask: Array, method: str) -> tuple[str, str]:
+    """The method that serves this data set, and its regime."""
+    if method != "nilc" and sky_fraction(channels.survey.weights) >= _WIDE_DATA:
+        return method, _regime_of_bands(channels)
+    return served_by(method, kind := regime(channels, mask)), kind
 
 
 def solve_ilc(channels: Channels, fit: FieldFit | None, mask: Array) -> Ilc:
@@ -97,6 +110,10 @@ def finish(
 
 def ilc_error(ilc: Ilc, method: str, regime: str, model: CleanerModel) -> Array:
     return error_power(model.error_models[f"{'nilc' if method == 'nilc' else 'linear'}/{regime}"], ilc)
+
+
+def _regime_of_bands(channels: Channels) -> str:
+    return "few_bands" if channels.few_bands else "wide"
 
 
 def _revised(

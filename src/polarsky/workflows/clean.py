@@ -10,7 +10,7 @@ import numpy as np
 from polarsky import __version__
 from polarsky.choices import CLEANING_METHODS, FRAMES
 from polarsky.cleaning.channels import Recombination
-from polarsky.cleaning.cleaners import DEFAULT_SKY_SHARES, automatic_masks, finish, regime, served_by, solve_ilc
+from polarsky.cleaning.cleaners import DEFAULT_SKY_SHARES, automatic_masks, choose_steps, finish, is_small, solve_ilc
 from polarsky.cleaning.field_model import FieldModel
 from polarsky.cleaning.field_prior import learn_prior
 from polarsky.cleaning.frozen import FrozenCleaning
@@ -142,8 +142,8 @@ def _clean_data(
     recombination = Recombination.fit(data.alms, bands.instrument, bands.noise, bands.survey)
     channels = recombination(data.alms)
     mask, spared_sky = automatic_masks(channels, *DEFAULT_SKY_SHARES) if data.mask is None else [data.mask] * 2
-    kind, field_prior, fit = regime(channels, mask), None, None
-    if (method := served_by(method, kind)) != "nilc":
+    (method, kind), field_prior, fit = choose_steps(channels, mask, method), None, None
+    if method != "nilc":
         field_prior = learn_prior(fields := FieldModel(channels, spared_sky), rng)
         fit = fit_spectral_fields(fields, field_prior)
     noise_level, noisy_band = check_noise(channels, mask)
@@ -152,7 +152,7 @@ def _clean_data(
     cleaning = finish(solve_ilc(channels, fit, mask), method, kind, model, rng, device)
     frozen = FrozenCleaning(recombination, channels, spared_sky, field_prior, fit, cleaning.gains)
     nulls = None if data.nulls is None else np.array([frozen.noise(null) for null in data.nulls])
-    edges = band_edges(lmin or (PATCH_LMIN if kind == "patch" else 2), resolution.lmax)
+    edges = band_edges(lmin or (PATCH_LMIN if is_small(mask) else 2), resolution.lmax)
     found = measure(cleaning.estimate, mask, edges, model.calibration(method, kind), prior, nulls)
     checks = [noise_level, noisy_band, *found.checks, check_dust_traced(bands.instrument)]
     return CleanResult(
