@@ -1,5 +1,6 @@
 import pytest
 
+from polarsky import simulate
 from polarsky.cleaning.channels import Recombination
 from polarsky.cleaning.cleaners import automatic_masks
 from polarsky.cleaning.field_model import FieldModel
@@ -10,6 +11,12 @@ from polarsky.sky.presets import PRESETS
 from polarsky.workflows.band_headers import list_maps
 from polarsky.workflows.band_maps import band_harmonics
 from polarsky.workflows.band_reading import Reading
+
+
+@pytest.fixture(scope="package")
+def sky():
+    """The other tests' Galaxy is a calm one, with next to no spectral fields."""
+    return simulate("litebird-8", r=0.01, seed=406)
 
 
 @pytest.fixture(scope="package")
