@@ -46,19 +46,29 @@ def observe(
     ):
         raise InputError(f"the common beam is {common_fwhm_arcmin:g} arcmin; give from {widest:g}, the widest, to 240")
     common = None if common_fwhm_arcmin is None else gaussian_beam(common_fwhm_arcmin, lmax)
-    maps: list[list[SkyMap]] = [[] for _ in range(splits)]
-    for band, alm, variance in zip(instrument.bands, sky, variances or [None] * len(sky), strict=True):
-        beam = band.window(lmax)
-        seen = scale(alm.astype(complex), (beam if common is None else common) * pixel_window(nside, lmax))
+    window = pixel_window(nside, lmax)
+
+    def signal_in(band: Band, alm: Array) -> Array:
+        beam = band.window(lmax) if common is None else common
+        return synthesize(scale(alm.astype(complex), beam * window), grid, spin=2)
+
+    def noises_in(band: Band, variance: SkyMap | None) -> list[Array]:
         deviation = np.sqrt(splits * (1 if variance is None else _pixels(variance, nside)))
-        signal, noises = together(
-            partial(synthesize, seen, grid, spin=2), partial(_noises, splits, band, nside, lmax, rng, deviation)
-        )
+        noises = _noises(splits, band, nside, lmax, rng, deviation)
+        if common is None:
+            return noises
+        modes = (analyze(np.nan_to_num(noise), grid, lmax, spin=2) for noise in noises)
+        return [synthesize(scale(alm, common / band.window(lmax)), grid, spin=2) + 0 * deviation for alm in modes]
+
+    # One job draws all the noise, since the order of the draws is part of the seed.
+    by_band, *signals = together(
+        lambda: list(map(noises_in, instrument.bands, variances or [None] * len(sky))),
+        *(partial(signal_in, band, alm) for band, alm in zip(instrument.bands, sky, strict=True)),
+    )
+    maps: list[list[SkyMap]] = [[] for _ in range(splits)]
+    for band, signal, noises in zip(instrument.bands, signals, by_band, strict=True):
+        fwhm = common_fwhm_arcmin or (None if band.beam else band.fwhm_arcmin)
         for split, noise in zip(maps, noises, strict=True):
-            if common is not None:
-                smoothed = scale(analyze(np.nan_to_num(noise), grid, lmax, spin=2), common / beam)
-                noise = synthesize(smoothed, grid, spin=2) + 0 * deviation
-            fwhm = common_fwhm_arcmin or (None if band.beam else band.fwhm_arcmin)
             fields = dict(zip("QU", np.add(signal, noise, out=noise), strict=True))
             split.append(SkyMap(fields, "uK_CMB", "galactic", False, fwhm, band.frequency_ghz, band.label))
     return maps
