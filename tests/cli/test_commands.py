@@ -72,7 +72,7 @@ def test_bad_input_gets_one_line_and_leaves_nothing(sky_files, tmp_path, capsys,
 
 def test_trained_weights_serve_clean(sky, results, tmp_path):
     counts = "--training-skies", 4, "--validation-skies", 2, "--calibration-skies", 4
-    assert run("train", "cleaner", *counts, "--epochs", 2, "--workers", 2, "-o", tmp_path / "w.safetensors") == 0
+    assert run("train", "cleaner", *counts, "--epochs", 2, "--workers", 1, "-o", tmp_path / "w.safetensors") == 0
     model = load_model(tmp_path / "w.safetensors")
     assert "--training-skies 4" in model.about["command"]
     assert len(model.about["validation"]) == 2

@@ -44,7 +44,7 @@ def test_a_patch_has_the_full_skys_polarized_spectra(patch, grown):
 
 
 def test_a_patch_at_the_pole_is_seeded_and_physical(blurred):
-    first, again, other = (grow_dust_patch(blurred, 3, 0, 90, 2, seed).fields for seed in (1, 1, 2))
+    first, again, other = (grow_dust_patch(blurred, 12, 0, 90, 4, seed).fields for seed in (1, 1, 2))
     assert np.array_equal(first["U"], again["U"]) and not np.allclose(first["U"], other["U"], rtol=0.01)
     assert np.all(np.hypot(first["Q"], first["U"]) < first["I"])
 

@@ -89,6 +89,7 @@ def test_trained_weights_redraw_the_figures(pysm_data, tmp_path):
     about = load_purepath(weights).about
     assert about["validation"][-1] < about["validation"][0]
     assert (about["batch_size"], about["accumulation"], about["epoch_share"]) == (16, 5, 0.8)
-    assert main(["validate", "purepath", "--weights", weights, "--skies", "2", "-o", str(tmp_path)]) == 0
+    options = "--weights", weights, "--skies", "2", "--workers", "1"
+    assert main(["validate", "purepath", *options, "-o", str(tmp_path)]) == 0
     assert (tmp_path / "report.html").read_text(encoding="utf-8").count("data:image/png") == 5
     assert list(json.loads((tmp_path / "validation.json").read_text())["kept"]) == ["2-12", "13-29", "30-64"]
