@@ -17,9 +17,9 @@ from polarsky.workflows.train_cleaner import SkyCounts, train_cleaner
 from polarsky.workflows.training_skies import traits_of
 from polarsky.workflows.validate_cleaner import validate_cleaner
 
-TRAITS = ("nothing", "filaments", "clouds", "decorrelation", "grains", "calm")
+TRAITS = ("nothing", "filaments", "clouds", "decorrelation", "grains")
 SKIES = ("d1,s1", "d4,s2,a2", "d2,s3", "d1,d4,s1")
-COUNTS = SkyCounts(training=240, validation=12, calibration=160)
+COUNTS = SkyCounts(training=120, validation=8, calibration=70)
 
 
 def link_skies_without(trait, work, folder):

@@ -89,7 +89,7 @@ def test_training_gives_weights_that_dust_takes(sharp_file, tmp_path):
 
 def test_validation_tells_filaments_from_the_control(sharp_file, tmp_path):
     options = "--reference", sharp_file, "--patches", 4, "--realisations", 4, "--seed", 4, "--input-fwhm", INPUT_FWHM
-    assert run("validate", "dust", "galaxy", *options, "--workers", 1, "-o", tmp_path) == 0
+    assert run("validate", "dust", "galaxy", *options, "-o", tmp_path) == 0
     overlaps = json.loads((tmp_path / "validation.json").read_text())["minkowski_overlaps"]
     # The reference is this very sky, so it must be recognised.
     assert min(overlaps["I filaments against real"]) > 0.95
