@@ -137,7 +137,7 @@ class Blend:
 def make_blend(channels: Channels, fit: FieldFit | None) -> Blend:
     """Without a fit, the carrier against every CMB-free channel, which spans all that an ILC of the bands can do."""
     maps = np.concatenate([channels.free, channels.carrier[None]])
-    loadings = np.tile(np.diag(np.append(channels.free.any(axis=(1, 2)), 1.0)), (channels.lmax + 1, 1, 1))
+    loadings = np.tile(np.diag(np.append(channels.present, 1.0)), (channels.lmax + 1, 1, 1))
     loadings[:, -1, :MODELLED] = channels.noise_shares
     loadings[:, -1, -1] = np.sqrt(np.maximum(1 - np.sum(channels.noise_shares**2, axis=1), 0))
     if fit is None:

@@ -66,6 +66,11 @@ class Channels:
         return lmax_of(self.carrier)
 
     @property
+    def present(self) -> Array:
+        """Which free channels come from bands, and are not the zeros that make them up."""
+        return self.free.any(axis=(1, 2))
+
+    @property
     def few_bands(self) -> bool:
         """Whether some change of law has no channel that sees it."""
         return not self.response[:, -2].any()

@@ -17,7 +17,7 @@ _TOLERANCE = 0.08
 
 def check_noise(channels: Channels, mask: Array) -> tuple[Check, Check]:
     """The level of all the bands' noise, and whether one of them is louder than the rest."""
-    present = np.flatnonzero(channels.free.any(axis=(1, 2)))
+    present = np.flatnonzero(channels.present)
     # Three bands have only the channels of the amplitudes, whose foregrounds must be allowed for.
     used = present[min(2, len(present) - 1) :]
     allowance = 0 if used[0] > 1 else 2 * np.average(channels.amplitude_covariance[: _LMAX + 1, 1, 1], weights=_MODES)

@@ -18,7 +18,7 @@ def symptoms(ilc: Ilc, noise: Array, residual: Array) -> Array:
     sky the gains were fitted on, and the map's surplus."""
     ratios = np.log(np.concatenate([residual[1:6:2] / noise[1:6:2], ilc.blend.lensing[1:7:5] / noise[1:7:5]]))
     levels = np.average(ratios, axis=(1, 2), weights=ilc.mask_weights * CELLS.area + 1e-20)
-    sizes = np.log(ilc.blend.channels.free.any(axis=(1, 2)).sum()), np.average(ilc.mask_weights, weights=CELLS.area)
+    sizes = np.log(ilc.blend.channels.present.sum()), np.average(ilc.mask_weights, weights=CELLS.area)
     surplus = residual_surplus(ilc, noise, residual)[:, BUMP_SCALES:TRAINED_SCALES]
     intact, near_plane = np.log1p(np.maximum(surplus, -0.8))
     # Only in the bump do errors near the plane reach the rest of the sky.
